@@ -1,6 +1,6 @@
 """How figures are written for people."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 MISSING = "–"
@@ -38,9 +38,24 @@ def milliseconds(value: float | None) -> str:
     return "unknown" if value is None else f"{value:,.0f} ms"
 
 
+def listed(names: Sequence[str], most: int = 5) -> str:
+    """As in "a, b and c", or "a, b and 7 more"."""
+    shown = list(names) if len(names) <= most else [*names[: most - 1], f"{len(names) - most + 1} more"]
+    return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
+
+
 def raw_rate(row: Mapping[str, Any]) -> str:
     """With unscored traces it is a range, so that 6 Passes and 4 timeouts never read as 100%."""
     return percent_range(row["raw_low"], row["raw_high"]) if row["n_unscored"] else percent(row["raw_rate"])
+
+
+def latest_week_of(comparison: Mapping[str, Any]) -> str:
+    """A clause on the latest week's own Δ, where that is not the whole of the comparison."""
+    latest = comparison["latest_delta"]
+    if latest is None or (comparison["first_week"] == comparison["week"]):
+        return ""
+    bounds = comparison["latest_delta_low"], comparison["latest_delta_high"]
+    return f", and {points_within(latest, *bounds)} in the latest week alone"
 
 
 def spend_of(comparison: Mapping[str, Any]) -> str:

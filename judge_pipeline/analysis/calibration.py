@@ -1,13 +1,15 @@
 """Decide what each rate rests on: the week's own labels, a calibration carried from elsewhere, or nothing."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import date
 from functools import cache, cached_property, partial
 from itertools import islice
+from statistics import mean
 from typing import Literal, NamedTuple
 
 from judge_pipeline.analysis.evidence import Evidence
-from judge_pipeline.analysis.groups import TrafficGroup, is_audited, total
+from judge_pipeline.analysis.groups import TrafficGroup, is_audited, total, traffic_of
 from judge_pipeline.analysis.refresh import generator, joined, refresh
 from judge_pipeline.config.settings import Settings
 from judge_pipeline.schema.table import Table
@@ -18,10 +20,15 @@ from judge_pipeline.stats.cells import class_sizes
 from judge_pipeline.stats.estimate import Estimate
 from judge_pipeline.stats.rollup import Group, rollup
 from judge_pipeline.warehouse.store import Row, Store
+from judge_pipeline.weeks import WEEK
+from judge_pipeline.wording import listed
 
 Basis = Literal["audited", "carried", "uncalibrated"]
 WEEKS_CARRIED = 4
 WEEKS_OF_HISTORY = 8
+OLDEST_CARRIED_WEEKS = 12
+# From this share of its traffic on, a figure is audited. The rest widens its interval.
+LEAST_AUDITED_SHARE = 0.95
 
 
 class Carry(NamedTuple):
@@ -30,6 +37,8 @@ class Carry(NamedTuple):
     calibration: Calibration | None
     note: str
     n_labels: int = 0
+    # In weeks. Labels from the weeks just before have the age 1.
+    age: float = 1
 
 
 class Rate(NamedTuple):
@@ -49,6 +58,10 @@ def weakest(bases: Iterable[Basis]) -> Basis:
     return min(bases, key=order.index)
 
 
+def is_nearly_all(some: Sequence[TrafficGroup], groups: Sequence[TrafficGroup]) -> bool:
+    return bool(some) and traffic_of(some) >= LEAST_AUDITED_SHARE * traffic_of(groups)
+
+
 def audit_of(groups: Sequence[TrafficGroup]) -> Audit:
     return Audit([(group.n_traces, group.cells) for group in groups if group.has_labels])
 
@@ -61,17 +74,23 @@ class CalibratedWeek:
         self.versions = evidence.versions[week][criterion]
         self.rubric = evidence.rubric(week, criterion)
         self.groups = evidence.groups(week, criterion)
+        self.served = [group for group in self.groups if group.is_served]
         self.changed_in = evidence.judge_changed_in(week, criterion)
         self._carries: dict[str, Carry] = {}
         self._fits: dict[TrafficGroup, Carry] = {}
+        self.is_complete = week not in evidence.incomplete_weeks
 
-    def rate(self, groups: Sequence[TrafficGroup], weight: float = 1.0, audited: bool | None = None) -> Rate:
-        """`weight` is this rate's share in a larger figure. `audited` is the state of the whole that it is cut from."""
-        audited = is_audited(groups) if audited is None else audited
-        own = [group for group in groups if self._rests_on_own_labels(group, audited)]
-        others = {group: self._fit(group) for group in groups if group not in own}
+    @property
+    def gap_note(self) -> str | None:
+        return None if self.is_complete else "the week is incomplete: some of its usual traffic is missing"
+
+    def rate(self, groups: Sequence[TrafficGroup], weight: float = 1.0) -> Rate:
+        """`weight` is this rate's share in a larger figure."""
+        own, others = self.support(groups)
         parts = [Group(group.n_traces, group.cells) for group in own]
-        parts += [Group(group.n_traces, group.cells, False, carry.calibration) for group, carry in others.items()]
+        parts += [
+            Group(group.n_traces, group.cells, False, carry.calibration, carry.age) for group, carry in others.items()
+        ]
         carried = dict.fromkeys(carry for carry in others.values() if carry.calibration)
         rng = generator(self.evidence.settings.seed, self.week, self.criterion, [group.key for group in groups])
         belief = rollup(parts, rng, self.allowance if carried else Allowance(), weight)
@@ -82,17 +101,35 @@ class CalibratedWeek:
         n_labels = total(own, "n_labels") + sum(carry.n_labels for carry in carried)
         return Rate(belief, basis, joined(*(carry.note for carry in carried), _unknown_part(unknown, groups)), n_labels)
 
+    def support(self, groups: Sequence[TrafficGroup]) -> tuple[list[TrafficGroup], dict[TrafficGroup, Carry]]:
+        """The groups that rest on their own labels in a figure for all of them, and what each other one rests on."""
+        if self.rests_on_labels(groups):
+            unlabelled = {group: Carry(None, "no labels") for group in groups if not group.has_labels}
+            return [group for group in groups if group.has_labels], unlabelled
+        row_is_audited = is_audited(groups)
+        others = {group: self._fit(group) for group in groups if not self._rests_on_own_labels(group, row_is_audited)}
+        return [group for group in groups if group not in others], others
+
     def _rests_on_own_labels(self, group: TrafficGroup, row_is_audited: bool) -> bool:
         """A model's first few labels say less than a carried calibration, and more than nothing."""
         if not group.has_labels:
             return False
-        return self.is_model_audited(group.key.model) or (row_is_audited and not self._fit(group).calibration)
+        return self.audit_is_back(group) or (row_is_audited and not self._fit(group).calibration)
 
     def rests_on_labels(self, groups: Sequence[TrafficGroup]) -> bool:
-        return bool(groups) and all(group.has_labels and self.is_model_audited(group.key.model) for group in groups)
+        """Whether nearly all of the groups' traffic has its own labels."""
+        return is_nearly_all([group for group in groups if group.has_labels and self.audit_is_back(group)], groups)
 
-    def is_model_audited(self, model: str) -> bool:
-        return is_audited([group for group in self.groups if group.key.model == model])
+    def audit_is_back(self, group: TrafficGroup) -> bool:
+        """An audit is drawn for each model in each batch."""
+        return (group.key.model, group.key.batch) in self._audits_back
+
+    @cached_property
+    def _audits_back(self) -> set[tuple[str, int]]:
+        audits = defaultdict(list)
+        for group in self.groups:
+            audits[group.key.model, group.key.batch].append(group)
+        return {key for key, groups in audits.items() if is_audited(groups)}
 
     def carry(self, model: str) -> Carry:
         """Never from another model, rubric or judge version."""
@@ -116,7 +153,7 @@ class CalibratedWeek:
             if not group.cells:
                 carry = Carry(None, "not judged yet")
             elif carry.calibration and (
-                why := refusal(sizes["pass"], sizes["fail"], carry.calibration, self.allowance, rng)
+                why := refusal(sizes["pass"], sizes["fail"], carry.calibration, self.allowance.after(carry.age), rng)
             ):
                 carry = Carry(None, f"cannot be carried: {why}")
             self._fits[group] = carry
@@ -124,21 +161,34 @@ class CalibratedWeek:
 
     def _audited_before(self, model: str | None) -> Iterator[list[TrafficGroup]]:
         for week in reversed(self.evidence.weeks_to(self.week, self.criterion)[:-1]):
-            if self.changed_in and week < self.changed_in:
+            if (self.changed_in and week < self.changed_in) or self._age(week) > OLDEST_CARRIED_WEEKS:
                 return
             groups = self.evidence.groups(week, self.criterion, self.versions.judge_version)
             if is_audited(chosen := [group for group in groups if model in (None, group.key.model)]):
                 yield chosen
 
+    def _age(self, week: date) -> int:
+        return abs(self.week - week) // WEEK
+
     def _earlier_audits(self, model: str) -> Carry | None:
-        groups = [group for week in islice(self._audited_before(model), WEEKS_CARRIED) for group in week]
-        if not groups:
+        audits = list(islice(self._audited_before(model), WEEKS_CARRIED))
+        if not audits:
             return None
-        return Carry(audit_of(groups), f"TPR and TNR from audits up to {groups[0].week}", total(groups, "n_labels"))
+        groups = [group for audit in audits for group in audit]
+        # An unbroken run of weeks is as old as its latest one, and gaps in it add to that.
+        age = mean(self._age(audit[0].week) - place for place, audit in enumerate(audits))
+        note = f"TPR and TNR from audits up to {groups[0].week}"
+        return Carry(audit_of(groups), note, total(groups, "n_labels"), age)
+
+    def _test_set_rows(self, model: str) -> list[Row]:
+        key = self.criterion, self.versions.judge_version, model
+        return [row for row in self.evidence.test_sets if (row["criterion"], row["judge_version"], row["model"]) == key]
 
     def _test_set(self, model: str) -> Carry | None:
-        key = self.criterion, self.versions.judge_version, model
-        rows = [row for row in self.evidence.test_sets if (row["criterion"], row["judge_version"], row["model"]) == key]
+        rows = [row for row in self._test_set_rows(model) if self._age(row["week"]) <= OLDEST_CARRIED_WEEKS]
+        n_labels = sum(row["n_labels"] for row in rows)
+        if not n_labels or self.changed_in:
+            return None
         (true_passes, false_passes), (false_fails, true_fails) = (
             (
                 round(sum(row["label_sum"] for row in rows if row["verdict"] == verdict)),
@@ -147,29 +197,32 @@ class CalibratedWeek:
             for verdict in ("pass", "fail")
         )
         test_set = LabelledSet(true_passes, false_fails, true_fails, false_passes)
-        return (
-            Carry(test_set, "TPR and TNR from an imported test set", sum(test_set.counts))
-            if rows and not self.changed_in
-            else None
-        )
+        age = sum(row["n_labels"] * max(self._age(row["week"]), 1) for row in rows) / n_labels
+        return Carry(test_set, "TPR and TNR from an imported test set", sum(test_set.counts), age)
 
     def _nothing(self, model: str) -> Carry:
         if self.changed_in:
             return Carry(None, f"the judge changed in the week of {self.changed_in}, and no audit since then is back")
         if total([group for group in self.groups if group.key.model == model], "n_labels"):
             return Carry(None, "fewer than 20 audit labels are back")
+        if self._test_set_rows(model):
+            return Carry(None, f"the imported test set is too old: over {OLDEST_CARRIED_WEEKS} weeks from this one")
+        if self._age(self.evidence.weeks_to(self.week, self.criterion)[0]) > OLDEST_CARRIED_WEEKS:
+            return Carry(None, f"no audit labels in the last {OLDEST_CARRIED_WEEKS} weeks, and older ones are too old")
         return Carry(None, "no audit labels for this week or an earlier one under this rubric")
 
 
 def _unknown_part(unknown: dict[TrafficGroup, str], groups: Sequence[TrafficGroup]) -> str | None:
     if not unknown:
         return None
-    share = sum(group.n_traces for group in unknown) / sum(group.n_traces for group in groups)
-    names = dict.fromkeys(
-        group.key.model if group.key.policy == "default" else f"{group.key.model} under {group.key.policy}"
-        for group in unknown
-    )
-    return f"{share:.1%} of the traffic is uncalibrated and widens the interval: {', '.join(names)}"
+    share = traffic_of(unknown) / traffic_of(groups)
+    names = dict.fromkeys(_name_of(group) for group in sorted(unknown, key=lambda group: -group.n_traces))
+    return f"{share:.1%} of the traffic is uncalibrated and widens the interval: {listed(list(names))}"
+
+
+def _name_of(group: TrafficGroup) -> str:
+    name = group.key.model if group.key.policy == "default" else f"{group.key.model} under {group.key.policy}"
+    return name if group.key.batch == 1 else f"late traces of {name}"
 
 
 class Calibrations:

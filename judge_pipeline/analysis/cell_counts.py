@@ -2,8 +2,10 @@
 
 from judge_pipeline.analysis.refresh import refresh, week_digests
 from judge_pipeline.config.settings import Settings
+from judge_pipeline.schema.labeling import CUT
 from judge_pipeline.schema.results import CALIBRATION_CELLS
 from judge_pipeline.warehouse.store import Store
+from judge_pipeline.warehouse.views import WAITING
 from judge_pipeline.warehouse.wordings import stored_rubrics
 
 ANSWERS = "MAP {'pass': 1, 'a': 1, 'tie': 0.5, 'b': 0, 'fail': 0}"
@@ -15,17 +17,24 @@ WITH scales AS (
     FROM (SELECT DISTINCT criterion, rubric_version FROM judge_versions)
     LEFT JOIN (SELECT unnest($scales, max_depth := 2)) USING (criterion, rubric_version)
 ),
-sampled AS (
-    SELECT j.*, f.judge_version, steps, coalesce(a.stratum, 'all') AS stratum, coalesce(a.in_audit, false) AS in_audit,
-        count(*) OVER (PARTITION BY j.week, j.criterion, model, policy, arm, request_id) AS n_answers,
+answers AS (
+    SELECT j.*, f.judge_version, steps, IF(is_cut, '{CUT}', coalesce(a.stratum, 'all')) AS stratum,
+        coalesce(a.in_audit AND NOT is_cut, false) AS in_audit,
+        count(*) OVER (PARTITION BY j.criterion, batch, model, policy, arm, paired, request_id) AS n_answers,
         (coalesce(j.score, ({ANSWERS})[j.verdict]) - lowest) / reach AS answer
     FROM judged_sample j
     JOIN versions_in_force f USING (week, criterion) JOIN scales USING (criterion, rubric_version)
     LEFT JOIN audit_sample a USING (week, trace_id)
     WHERE j.week = $week
 ),
+-- A group's answers all weigh the same, as in its traffic. Together they count as their effective number of requests.
+sampled AS (
+    SELECT *, 1 / avg(n_answers) FILTER (is_fair) OVER own_group AS worth
+    FROM answers WINDOW own_group AS (PARTITION BY criterion, batch, model, policy, arm, paired)
+),
 labelled AS (
-    SELECT g.week, g.criterion, v.judge_version, t.model, t.policy, t.arm, coalesce(s.paired, false) AS paired,
+    SELECT g.week, g.criterion, v.judge_version, coalesce(t.batch, {WAITING}) AS batch,
+        t.model, t.policy, t.arm, coalesce(s.paired, false) AS paired,
         t.category, CASE g.drawn WHEN 'audit' THEN a.stratum ELSE g.drawn END AS stratum, v.verdict,
         g.label, (g.score - lowest) / reach AS outcome, scales.steps,
         (coalesce(v.score, ({ANSWERS})[v.verdict]) - lowest) / reach AS answer
@@ -36,13 +45,13 @@ labelled AS (
         ON j.judge_version = v.judge_version AND j.criterion = g.criterion AND j.rubric_version = g.rubric_version
     LEFT JOIN trace_sample s ON s.trace_id = g.trace_id
     LEFT JOIN audit_sample a ON a.trace_id = g.trace_id
-    WHERE g.drawn IN ('audit', 'random', 'by_label') AND g.week = $week
+    WHERE g.drawn IN ('audit', 'random', 'by_label') AND g.week = $week AND NOT t.is_cut
 )
-SELECT week, criterion, judge_version, model, policy, arm, paired, category, stratum, verdict,
+SELECT week, criterion, judge_version, batch, model, policy, arm, paired, category, stratum, verdict,
     round(answer * steps) / steps AS judged_as,
     round(coalesce(sum(answer) FILTER (is_fair), 0), 6) AS judge_sum,
     count(*) FILTER (is_fair) AS n_sampled,
-    round(coalesce(sum(1 / n_answers) FILTER (is_fair), 0), 6) AS n_requests,
+    round(coalesce(sum(worth) FILTER (is_fair), 0), 6) AS n_requests,
     count(*) FILTER (in_audit) AS n_issued,
     count(outcome) AS n_labels,
     count(*) FILTER (label = 'pass') AS label_sum,
@@ -52,14 +61,17 @@ SELECT week, criterion, judge_version, model, policy, arm, paired, category, str
 FROM (FROM sampled WHERE verdict IS NOT NULL UNION ALL BY NAME SELECT *, true AS is_label FROM labelled)
 GROUP BY ALL
 """
-# All that the counts read and that can change: a stored trace and a judge version cannot.
+# All that is known of single traces and can change. A trace's text and a judge version cannot.
 SOURCES = (
+    "SELECT week, trace_id, batch, is_cut FROM traces",
     "FROM trace_sample",
     "FROM audit_sample",
     "FROM versions_in_force",
     "FROM gold_labels",
-    'SELECT week, trace_id, criterion, judge_version, verdict, score FROM verdicts WHERE "order" IS NULL',
+    'SELECT week, trace_id, criterion, judge_version, "order", verdict, score FROM verdicts',
 )
+# Two edits can leave the counts as they were. So what reads single traces depends on this digest of the sources.
+SINGLE_TRACES = f"SELECT week, digest FROM built_weeks WHERE table_name = '{CALIBRATION_CELLS.name}'"
 
 
 def count_cells(store: Store, settings: Settings) -> None:

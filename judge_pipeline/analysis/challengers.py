@@ -1,6 +1,7 @@
 """Compare the judges beside the one in force with it, on the same gold; and what all judging has cost."""
 
 from collections.abc import Mapping, Sequence
+from datetime import date
 
 import numpy as np
 
@@ -48,6 +49,7 @@ def build_challengers(store: Store, settings: Settings) -> None:
         ].kind != "pass_fail":
             continue
         in_force = {item["trace_id"]: item["verdict"] for item in store.rows(JUDGED_ITEMS, **versions)}
+        n_labels = _labels_for_a_model(store, settings, versions["week"])
         for judge in store.rows(JUDGES, criterion=criterion, judge_version=versions["judge_version"]):
             key = {"criterion": criterion, "judge_version": judge["judge_version"]}
             figures = _compare(
@@ -55,6 +57,7 @@ def build_challengers(store: Store, settings: Settings) -> None:
                 in_force,
                 judge["role"],
                 settings,
+                n_labels,
                 generator(settings.seed, key),
             )
             rows.append(
@@ -63,8 +66,20 @@ def build_challengers(store: Store, settings: Settings) -> None:
     store.replace(JUDGE_COMPARISONS, rows)
 
 
+def _labels_for_a_model(store: Store, settings: Settings, week: date) -> int:
+    if settings.labels.total is None:
+        return settings.labels.per_model
+    logged = store.column("SELECT DISTINCT model FROM traffic WHERE week = $week AND arm <> 'pair'", week=week)
+    return settings.labels.total // max(len(set(map(settings.model_name, logged))), 1)
+
+
 def _compare(
-    items: Sequence[Row], in_force: Mapping[str, str], role: str, settings: Settings, rng: np.random.Generator
+    items: Sequence[Row],
+    in_force: Mapping[str, str],
+    role: str,
+    settings: Settings,
+    n_labels: int,
+    rng: np.random.Generator,
 ) -> Row:
     scored = [item for item in items if {item["verdict"], in_force.get(item["trace_id"])} <= {"pass", "fail"}]
     row: Row = {"n_items": len(scored), "n_unscored": sum(item["verdict"] == "unscored" for item in items)}
@@ -80,8 +95,13 @@ def _compare(
             row |= bounds(weighted_mean(gains, (-1, 0, 1), rng, settings.confidence), f"{name}_gain")
     if row["tpr"] is None or row["tnr"] is None:
         return row | {"reason": "the test split lacks a scored gold Pass or Fail"}
+    if row["tpr"] + row["tnr"] < 1:
+        # Its verdicts would narrow an audit as well as their opposites, and it would look like a good judge.
+        return row | {"reason": "this judge is worse than chance, so it gets no width"}
     if not (drawn := [item for item in items if item["drawn"] != "by_label"]):
         return row | {"reason": "a test set drawn by label does not give the pass rate that the width depends on"}
-    theta = float(np.average([item["label"] == "pass" for item in drawn], weights=[item["weight"] for item in drawn]))
-    cells = judged_cells(theta, row["tpr"], row["tnr"], settings.sample.traces_per_model)
-    return row | {"interval_width": expected_width(cells, settings.labels.per_model, settings.confidence)}
+    weights = [item["weight"] for item in drawn]
+    theta = float(np.average([item["label"] == "pass" for item in drawn], weights=weights))
+    unscored = np.average([item["verdict"] == "unscored" for item in drawn], weights=weights)
+    cells = judged_cells(theta, row["tpr"], row["tnr"], settings.sample.traces_per_model, float(unscored))
+    return row | {"interval_width": expected_width(cells, n_labels, settings.confidence)}

@@ -8,7 +8,9 @@ from judge_pipeline.analysis.calibration import CalibratedWeek, Calibrations
 from judge_pipeline.analysis.groups import TrafficGroup, slices, total
 from judge_pipeline.analysis.pass_rates import raw_rates
 from judge_pipeline.analysis.refresh import generator, interval
-from judge_pipeline.analysis.routing.comparisons import comparisons_of, designed, sides_of
+from judge_pipeline.analysis.routing.comparisons import comparisons_of, designed
+from judge_pipeline.analysis.routing.findings import sides_of
+from judge_pipeline.analysis.routing.served import ServedDesign
 from judge_pipeline.config.settings import Settings
 from judge_pipeline.schema.slices import ESTIMATOR_COMPARISON, PASS_AT_K
 from judge_pipeline.stats.accuracy import LabelledSet
@@ -17,44 +19,47 @@ from judge_pipeline.stats.estimate import Estimate
 from judge_pipeline.stats.textbook import Confusion, newcombe, pass_at_k, textbook_bootstrap, wilson
 from judge_pipeline.stats.weighted import weighted_mean
 from judge_pipeline.warehouse.store import Row, Store
+from judge_pipeline.warehouse.views import WAITING
 
 Side = Sequence[TrafficGroup]
 MOST_TRIES = 20
 SEVERAL_ANSWERS = """
 SELECT model, count(*) FILTER (verdict <> 'unscored') AS n, count(*) FILTER (verdict = 'pass') AS correct,
     any_value(n_traces / n_sampled) AS weight
-FROM judged_sample JOIN traffic USING (week, model, policy, arm, paired)
+FROM judged_sample JOIN traffic_batches USING (week, batch, model, policy, arm, paired)
 WHERE week = $week AND criterion = $criterion AND is_fair
-GROUP BY model, policy, arm, paired, request_id HAVING count(*) > 1 ORDER BY ALL
+GROUP BY batch, model, policy, arm, paired, request_id HAVING count(*) > 1 ORDER BY ALL
 """
 
 
 def build_estimator_comparison(store: Store, settings: Settings) -> None:
     calibrations = Calibrations(store, settings)
     comparisons = comparisons_of(calibrations.evidence)[0]
+    served = ServedDesign()
 
     def rows(week: CalibratedWeek) -> Iterator[Row]:
-        figures: list[tuple[str, str, Sequence[Side]]] = [
-            (level, name, [groups]) for level, name, groups in slices(week.groups)
+        figures: list[tuple[str, str, Sequence[Side], Estimate]] = [
+            (level, name, [groups], week.rate(groups).estimate(settings.confidence))
+            for level, name, groups in slices(week.groups)
         ]
-        figures += [
-            ("comparison", f"{each.candidate} - {each.baseline}", sides_of(week, each)[::-1])
-            for each in comparisons
-            if designed(week, each).design != "shadow"
-        ]
-        for level, name, sides in (figure for figure in figures if all(figure[2])):
-            for estimator, estimate in _estimates(week, sides).items():
-                yield {"level": level, "name": name, "estimator": estimator, "reason": estimate.reason} | interval(
-                    estimate, "value"
-                )
+        for each in (designed(week, listed) for listed in comparisons):
+            if each.design != "shadow" and all(sides := sides_of(week, each)):
+                ours = served.findings([week], each).one_look(settings.confidence)
+                figures.append(("comparison", f"{each.candidate} - {each.baseline}", sides[::-1], ours))
+        for level, name, own_sides, ours in figures:
+            for estimator, estimate in (_usual_estimates(week, own_sides) | {"ours": ours}).items():
+                about = {"level": level, "name": name, "estimator": estimator, "reason": estimate.reason}
+                yield about | interval(estimate, "value")
 
     calibrations.build(ESTIMATOR_COMPARISON, rows, comparisons)
     calibrations.build(PASS_AT_K, _pass_at_k_rows)
 
 
-def _estimates(week: CalibratedWeek, sides: Sequence[Side]) -> dict[str, Estimate]:
+def _usual_estimates(week: CalibratedWeek, sides: Sequence[Side]) -> dict[str, Estimate]:
     """Of one side's rate, or of the first side's minus the second's."""
     settings = week.evidence.settings
+    # Late traces that wait for a draw have no sample, and the usual estimators would not know of them.
+    sides = [[group for group in side if group.key.batch != WAITING] or side for side in sides]
     terms = [
         (sign * group.n_traces / sum(each.n_traces for each in side), raw_rates([group])["raw_rate"], group.key.model)
         for sign, side in zip((1, -1), sides, strict=False)
@@ -66,22 +71,12 @@ def _estimates(week: CalibratedWeek, sides: Sequence[Side]) -> dict[str, Estimat
         textbook = textbook_bootstrap(
             terms, {model: _confusion(week, model) for *_, model in terms}, rng, settings.confidence
         )
-    rates = [week.rate(side) for side in sides]
-    ours = rates[0].estimate(settings.confidence)
-    if len(rates) == 2:
-        known = all(rate.basis != "uncalibrated" for rate in rates)
-        ours = (
-            (rates[0].belief - rates[1].belief).estimate(settings.confidence, (-1, 1))
-            if known
-            else Estimate.undefined("uncalibrated")
-        )
     simple = {
         name: [each(side, settings.confidence) for side in sides]
         for name, each in (("raw", _raw), ("human_only", _human_only))
     }
     return {name: newcombe(*own) if own[1:] else own[0] for name, own in simple.items()} | {
         "textbook_bootstrap": textbook,
-        "ours": ours,
     }
 
 
@@ -102,7 +97,7 @@ def _confusion(week: CalibratedWeek, model: str) -> Confusion:
     """The model's labels of this week, whatever their policy; else its imported test set."""
     counts: dict[tuple[bool, bool, float], int] = defaultdict(int)
     for cell, _, weight in (each for group in week.groups if group.key.model == model for each in group.tallies()):
-        if cell.n and weight and cell.verdict != "unscored":
+        if cell.n and weight and cell.verdict in ("pass", "fail"):
             counts[True, cell.verdict == "pass", weight] += round(cell.total)
             counts[False, cell.verdict == "pass", weight] += round(cell.n - cell.total)
     if not counts and isinstance(test_set := week.carry(model).calibration, LabelledSet):
@@ -116,6 +111,7 @@ def _pass_at_k_rows(week: CalibratedWeek) -> Iterator[Row]:
         return
     settings = week.evidence.settings
     requests = week.evidence.store.rows(SEVERAL_ANSWERS, week=week.week, criterion=week.criterion)
+    requests = [row | {"model": week.evidence.model_name(row["model"])} for row in requests]
     for model in sorted({row["model"] for row in requests}):
         for k in range(1, MOST_TRIES + 1):
             own = [

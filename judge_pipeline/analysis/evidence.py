@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from judge_pipeline.analysis.cell_counts import SINGLE_TRACES
 from judge_pipeline.analysis.groups import GroupKey, TrafficGroup, rejudged
 from judge_pipeline.analysis.refresh import week_digests
 from judge_pipeline.config.rubrics import Rubric
@@ -19,7 +20,14 @@ JUDGE_CHANGES = """
 SELECT DISTINCT week, criterion, judge_version FROM judge_probes
 WHERE fired AND probe IN ('anchor_change', 'model_change')
 """
-SOURCES = ("FROM calibration_cells", "FROM traffic", "FROM versions_in_force", JUDGE_CHANGES)
+INCOMPLETE_WEEKS = "SELECT week FROM drawn_weeks WHERE NOT is_complete"
+SOURCES = (SINGLE_TRACES, "FROM counted_traffic", INCOMPLETE_WEEKS, JUDGE_CHANGES)
+LATENCIES = """
+FROM latencies WHERE week = $week
+UNION ALL BY NAME
+SELECT batch, model, policy, arm, paired, list(round(latency_ms)::BIGINT) AS latency_ms, list(1) AS n_traces
+FROM waiting_traces WHERE week = $week AND latency_ms IS NOT NULL GROUP BY ALL
+"""
 
 
 class Versions(NamedTuple):
@@ -34,20 +42,31 @@ class Evidence:
         for row in store.rows("FROM versions_in_force ORDER BY week, criterion"):
             self.versions[row["week"]][row["criterion"]] = Versions(row["rubric_version"], row["judge_version"])
         self._wordings = stored_rubrics(store)
+        self.model_name = cache(settings.model_name)
         self.groups = cache(self._groups)
         self._counts = cache(self._load_counts)
         self._latencies = cache(self._load_latencies)
 
     @cached_property
     def test_sets(self) -> list[Row]:
-        """Counts of the labels that were drawn by label. They serve any week."""
-        return self.store.rows("FROM calibration_cells WHERE stratum = 'by_label' ORDER BY ALL")
+        """Counts of the labels that were drawn by label. They serve the weeks before and after their own."""
+        rows = self.store.rows("FROM calibration_cells WHERE stratum = 'by_label' ORDER BY ALL")
+        return [row | {"model": self.key_of(row).model} for row in rows]
+
+    def key_of(self, row: Row) -> GroupKey:
+        """The group of a row that has a batch, a model as it was logged, a policy, an arm and `paired`."""
+        model = row["model"] if row["arm"] == "pair" else self.model_name(row["model"])
+        return GroupKey(model, row["policy"], row["arm"], row["paired"], row["batch"], row["model"])
+
+    @cached_property
+    def incomplete_weeks(self) -> set[date]:
+        return set(self.store.column(INCOMPLETE_WEEKS))
 
     @cached_property
     def traffic(self) -> dict[date, dict[GroupKey, Row]]:
         weeks: dict[date, dict[GroupKey, Row]] = defaultdict(dict)
-        for row in self.store.rows("FROM traffic ORDER BY ALL"):
-            weeks[row["week"]][GroupKey.of(row)] = row
+        for row in self.store.rows("FROM counted_traffic ORDER BY ALL"):
+            weeks[row["week"]][self.key_of(row)] = row
         return weeks
 
     @cached_property
@@ -87,7 +106,7 @@ class Evidence:
         counts = defaultdict(list)
         query = "FROM calibration_cells WHERE week = $week AND stratum <> 'by_label' ORDER BY ALL"
         for row in self.store.rows(query, week=week):
-            counts[row["criterion"], row["judge_version"], GroupKey.of(row)].append(row)
+            counts[row["criterion"], row["judge_version"], self.key_of(row)].append(row)
         return counts
 
     def _groups(self, week: date, criterion: str, judge_version: str | None = None) -> list[TrafficGroup]:
@@ -103,8 +122,8 @@ class Evidence:
         return [rejudged(group, counts[criterion, judge_version, group.key]) for group in groups]
 
     def _load_latencies(self, week: date) -> dict[GroupKey, np.ndarray]:
-        rows = self.store.rows("FROM latencies WHERE week = $week", week=week)
-        return {GroupKey.of(row): np.array([row["latency_ms"] or [], row["n_traces"] or []]) for row in rows}
+        rows = self.store.rows(LATENCIES, week=week)
+        return {self.key_of(row): np.array([row["latency_ms"] or [], row["n_traces"] or []]) for row in rows}
 
     def cost_and_latency(self, groups: Sequence[TrafficGroup]) -> Row:
         """Over all of the groups' traffic, not only its sample."""

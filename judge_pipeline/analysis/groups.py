@@ -7,7 +7,7 @@ from datetime import date
 from functools import cached_property
 from typing import NamedTuple
 
-from judge_pipeline.schema.labeling import NOT_ELIGIBLE
+from judge_pipeline.schema.labeling import CUT, NOT_ELIGIBLE
 from judge_pipeline.stats.cells import Cell, class_sizes
 from judge_pipeline.stats.domains import Tally
 from judge_pipeline.warehouse.store import Row
@@ -18,14 +18,19 @@ IMPORTED = "random"
 
 
 class GroupKey(NamedTuple):
+    """`model` is the name after `aliases`. Traces that were logged under two names were sampled apart."""
+
     model: str
     policy: str
     arm: str
     paired: bool
+    batch: int = 1
+    logged_model: str = ""
 
-    @classmethod
-    def of(cls, row: Row) -> "GroupKey":
-        return cls(*(row[name] for name in cls._fields))
+
+def verdict_class(row: Row) -> str:
+    """Cut traces are a class of their own, because no label on other unscored traces speaks for them."""
+    return CUT if row["stratum"] == CUT else str(row["verdict"])
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +52,7 @@ class TrafficGroup:
     def cells(self) -> list[Cell]:
         return cells_of(self.counts)
 
-    @property
+    @cached_property
     def trace_weight(self) -> float:
         """The traffic that each judged trace stands for."""
         return self.n_traces / (self.total("n_sampled") or 1)
@@ -65,15 +70,26 @@ class TrafficGroup:
         }
 
     def tallies(self, category: str | None = None) -> list[Tally]:
+        rows = self.counts if category is None else self.counts_by_category.get(category, ())
         return [
             Tally(
-                Cell(row["verdict"], row["n_sampled"], row["n_labels"], row["label_sum"], row["n_unsure"]),
-                self.trace_weight,
+                Cell(verdict_class(row), row["n_requests"], row["n_labels"], row["label_sum"], row["n_unsure"]),
+                self._request_weight,
                 self.label_weights.get((row["stratum"], row["verdict"]), 0),
             )
-            for row in self.counts
-            if category in (None, row["category"])
+            for row in rows
         ]
+
+    @cached_property
+    def counts_by_category(self) -> dict[str, list[Row]]:
+        piles = defaultdict(list)
+        for row in self.counts:
+            piles[row["category"]].append(row)
+        return dict(piles)
+
+    @cached_property
+    def _request_weight(self) -> float:
+        return self.n_traces / (self.total("n_requests") or 1)
 
     @cached_property
     def has_labels(self) -> bool:
@@ -93,12 +109,23 @@ def is_audited(groups: Sequence[TrafficGroup]) -> bool:
     )
 
 
+def traffic_of(groups: Iterable[TrafficGroup]) -> float:
+    return sum(group.n_traces for group in groups)
+
+
 def _summed(counts: Iterable[Row]) -> dict[tuple[str, str], Cell]:
-    sums: dict[tuple[str, str], list[float]] = defaultdict(lambda: [0.0] * 5)
+    sums: dict[tuple[str, str], list[float]] = defaultdict(lambda: [0.0] * 6)
     for row in counts:
-        for index, column in enumerate(("n_requests", "n_labels", "label_sum", "n_unsure", "spread")):
-            sums[row["stratum"], row["verdict"]][index] += row.get(column, 0)
-    return {key: Cell(key[1], *values) for key, values in sorted(sums.items())}
+        for index, column in enumerate(("n_sampled", "n_requests", "n_labels", "label_sum", "n_unsure", "spread")):
+            sums[row["stratum"], verdict_class(row)][index] += row.get(column, 0)
+    return {key: _with_design_effect(Cell(key[1], *rest), n) for key, (n, *rest) in sorted(sums.items())}
+
+
+def _with_design_effect(cell: Cell, n_sampled: float) -> Cell:
+    """The more of a cell is labelled, the more often two of its labels are on answers to one request."""
+    if not 0 < cell.size < n_sampled:
+        return cell
+    return cell._replace(design_effect=1 + (n_sampled / cell.size - 1) * cell.asked / n_sampled)
 
 
 def cells_of(counts: Iterable[Row]) -> list[Cell]:
@@ -131,7 +158,9 @@ def rejudged(group: TrafficGroup, labelled: Sequence[Row]) -> TrafficGroup:
     asked = _by_stratum(labelled, lambda row: row["n_labels"] + row["n_unsure"])
     audit = {stratum: n for stratum, n in asked.items() if n and sizes.get(stratum)}
     # An audit that lacks a stratum stands for only part of the traffic.
-    if sum(sizes[stratum] for stratum in audit) < 0.9 * sum(n for name, n in sizes.items() if name != NOT_ELIGIBLE):
+    if sum(sizes[stratum] for stratum in audit) < 0.9 * sum(
+        n for name, n in sizes.items() if name not in (NOT_ELIGIBLE, CUT)
+    ):
         audit = {}
     mass, squares = sum(sizes[name] for name in audit), sum(sizes[name] ** 2 / n for name, n in audit.items())
     worth = {name: sizes[name] / n * mass / squares for name, n in audit.items()} | {IMPORTED: 1.0}

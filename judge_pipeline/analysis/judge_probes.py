@@ -5,6 +5,7 @@ from datetime import date
 
 import numpy as np
 
+from judge_pipeline.analysis.cell_counts import SINGLE_TRACES
 from judge_pipeline.analysis.graded_probes import graded_probes, middle_length
 from judge_pipeline.analysis.judge_drift import REPEATS, drift_probes
 from judge_pipeline.analysis.refresh import generator, probe, refresh, week_digests
@@ -18,12 +19,16 @@ from judge_pipeline.warehouse.wordings import stored_rubrics
 
 MOST_FLIPS = 0.1
 SOURCES = (
+    SINGLE_TRACES,
     "FROM test_items",
-    "SELECT week, trace_id, criterion, score FROM gold_labels",
     "FROM probe_verdicts",
-    "FROM calibration_cells",
-    "FROM versions_in_force",
+    "SELECT week, request, reported_model FROM judge_calls WHERE week IS NOT NULL",
 )
+# A test set that was drawn by label serves earlier weeks too.
+TEST_SETS = """
+SELECT sum(hash(trace_id, criterion, rubric_version, label, judge_version, verdict))
+FROM test_items JOIN verdicts USING (trace_id, criterion) WHERE drawn = 'by_label'
+"""
 
 
 def build_probes(store: Store, settings: Settings) -> None:
@@ -41,11 +46,13 @@ def build_probes(store: Store, settings: Settings) -> None:
             if rubric and rubric.kind != "pass_fail":
                 probes += graded_probes(store, versions, rubric, rng, settings.confidence)
             else:
-                probes += _false_pass_biases(store.rows(JUDGED_ITEMS, **versions), rng, settings.confidence)
+                items = store.rows(JUDGED_ITEMS, **versions)
+                items = [item | {"model": settings.model_name(item["model"])} for item in items]
+                probes += _false_pass_biases(items, rng, settings.confidence)
             yield from (key | each for each in probes)
 
     changes = [row for week in sorted(drift) for row in drift[week] if row["fired"]]
-    refresh(store, JUDGE_PROBES, week_digests(store, settings, SOURCES, changes), rows)
+    refresh(store, JUDGE_PROBES, week_digests(store, settings, SOURCES, changes, store.value(TEST_SETS)), rows)
 
 
 def _stability(votes: Sequence[Sequence[str]], rng: np.random.Generator, confidence: float) -> Iterator[Row]:

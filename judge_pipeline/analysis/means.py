@@ -7,6 +7,7 @@ from judge_pipeline.analysis.calibration import CalibratedWeek, Calibrations
 from judge_pipeline.analysis.groups import TrafficGroup, is_audited, keyed_cells, slices, total
 from judge_pipeline.analysis.refresh import interval, joined
 from judge_pipeline.config.settings import Settings
+from judge_pipeline.schema.labeling import CUT
 from judge_pipeline.schema.means import MEAN_SCORES
 from judge_pipeline.stats.audited import audited
 from judge_pipeline.stats.belief import Belief
@@ -40,7 +41,7 @@ def banded_cells(counts: Sequence[Row]) -> list[Cell]:
     ]
     cells = borrow(list(keyed_cells(rows).values()))
     # The bands share one prior. One for each would pull a mean score towards the middle of the scale.
-    return [cell if cell.verdict == "unscored" else cell._replace(verdict="scored") for cell in cells]
+    return [cell if cell.verdict in ("unscored", CUT) else cell._replace(verdict="scored") for cell in cells]
 
 
 def corrected_mean(
@@ -82,7 +83,9 @@ def counts_and_basis(
         "n_unscored": total(groups, "n_sampled", "unscored"),
         "n_labels": total(groups, "n_labels"),
         "basis": "audited" if belief else "uncalibrated",
-        "reason": joined(reason, f"{unsure} unsure, skipped or disputed labels widen the interval" if unsure else None),
+        "reason": joined(
+            week.gap_note, reason, f"{unsure} unsure, skipped or disputed labels widen the interval" if unsure else None
+        ),
         "judge_version": week.versions.judge_version,
     }
 

@@ -30,12 +30,15 @@ def _rows(calibrated: CalibratedWeek) -> Iterator[Row]:
             "n_unsure": unsure,
             "basis": rate.basis,
             "reason": joined(
+                calibrated.gap_note,
                 rate.reason,
                 f"{unscored} of {judged} traces are unscored" if unscored else None,
                 f"{unsure} unsure, skipped or disputed labels widen the interval"
                 if unsure and rate.basis == "audited"
                 else None,
             ),
+            "is_complete": calibrated.is_complete,
+            "width_floor": None if rate.basis == "uncalibrated" else round(rate.belief.floor, 9),
             **raw_rates(groups),
             **interval(rate.estimate(evidence.settings.confidence), "theta"),
             **evidence.cost_and_latency(groups),

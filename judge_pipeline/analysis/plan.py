@@ -11,7 +11,7 @@ from scipy.special import ndtri
 from judge_pipeline.analysis.calibration import WEEKS_CARRIED, Calibrations
 from judge_pipeline.analysis.groups import IMPORTED, TrafficGroup
 from judge_pipeline.errors import InputError
-from judge_pipeline.schema.labeling import NOT_ELIGIBLE
+from judge_pipeline.schema.labeling import CUT, NOT_ELIGIBLE
 from judge_pipeline.stats.audited import JUDGES_WORD, audited
 from judge_pipeline.stats.belief import Belief
 from judge_pipeline.stats.cells import Cell
@@ -48,7 +48,7 @@ class Planner:
         for group in self.groups:
             self._sampled[group] = defaultdict(Counter)
             for row in group.counts:
-                if row["n_sampled"] and row["stratum"] != NOT_ELIGIBLE:
+                if row["n_sampled"] and row["stratum"] not in (NOT_ELIGIBLE, CUT):
                     self._sampled[group][place_of(group, row)][row["verdict"]] += row["n_sampled"]
         self._sizes = {
             place: (verdicts.total() * group.trace_weight, verdicts.total())
@@ -57,12 +57,15 @@ class Planner:
         }
         self._strata = describe_strata(self._sizes, self.spreads)
         self._labels: dict[tuple[str, ...], list[float]] = defaultdict(lambda: [0, 0])
+        unsure: Counter[str] = Counter()
         for group in self.history:
             for row in group.counts:
+                unsure[row["verdict"]] += row["n_unsure"]
                 keys = [(row["verdict"],), (row["verdict"], group.key.model)]
                 for key in keys if row["stratum"] == IMPORTED else [*keys, (*keys[1], row["stratum"])]:
                     self._labels[key][0] += row["label_sum"]
                     self._labels[key][1] += row["n_labels"]
+        self._unsure_shares = {verdict: n / (n + self._labels[verdict,][1]) for verdict, n in unsure.items() if n}
 
     @property
     def n_sampled(self) -> int:
@@ -85,18 +88,25 @@ class Planner:
         counts, belief = self.counts(budget), Belief()
         groups = [group for group in groups if self._sampled[group]]
         for group in groups:
-            cells = []
+            n_cut = sum(row["n_sampled"] for row in group.counts if row["stratum"] == CUT)
+            cells = [Cell(CUT, n_cut)]
             for place, verdicts in self._sampled[group].items():
                 for verdict, size in verdicts.items():
                     rate, n = self._rate(place, verdict), counts[place] * size / verdicts.total()
                     rate += (1 - errors) * (JUDGES_WORD.get(verdict, rate) - rate)
-                    cells.append(Cell(verdict, size, max(n, 1), max(n, 1) * rate) if n >= 0.5 else Cell(verdict, size))
+                    asked = max(n, 1) if n >= 0.5 else 0
+                    unsure = asked * self._unsure_shares.get(verdict, 0)
+                    cells.append(Cell(verdict, size, asked - unsure, (asked - unsure) * rate, unsure))
             share = group.n_traces / sum(each.n_traces for each in groups)
             belief += audited(cells, share) * share
         return belief
 
     def width(self, groups: Sequence[TrafficGroup], budget: Budget, errors: float = 1) -> float:
         return self.belief(groups, budget, errors).estimate(self.confidence).width or 0
+
+    def floor(self, groups: Sequence[TrafficGroup]) -> float:
+        """The width that unsure labels and cut traces would leave, were the whole sample labelled."""
+        return self.belief(groups, Budget(self.n_sampled)).floor
 
 
 def planner_for(calibrations: Calibrations, criterion: str) -> Planner:
@@ -108,14 +118,14 @@ def planner_for(calibrations: Calibrations, criterion: str) -> Planner:
     labelled = (groups for groups in audits if any(group.has_labels for group in groups))
     if not latest or not (history := [group for groups in islice(labelled, WEEKS_CARRIED) for group in groups]):
         raise InputError(f"{criterion} has no audit labels yet, and a plan rests on them. Label a first week and run.")
-    spreads = stratum_spreads(evidence.store, latest + WEEK)
+    spreads = stratum_spreads(evidence.store, evidence.settings, latest + WEEK)
     return Planner(evidence.groups(latest, criterion), history, spreads, evidence.settings.confidence)
 
 
 def settles(comparison: Row, variance_ratio: float, weeks: int, confidence: float) -> bool:
     """Whether more weeks would settle a comparison, were Δ to stay where it is.
 
-    Each has `variance_ratio` times the variance of an average week so far.
+    Each has `variance_ratio` times the variance of an average week so far, and as many unsure labels.
     """
 
     def z(variances: Sequence[float]) -> float:
@@ -125,4 +135,5 @@ def settles(comparison: Row, variance_ratio: float, weeks: int, confidence: floa
     reach = comparison["delta"] - comparison["ci_low"] if gap > 0 else comparison["ci_high"] - comparison["delta"]
     variances = [1.0] * done + [variance_ratio] * weeks
     shrinks = (sum(variances) / done) ** 0.5 * done / len(variances) * z(variances) / z([1.0] * done)
-    return bool(reach * shrinks < abs(gap))
+    floor = min(comparison["width_floor"] / 2, reach)
+    return bool(floor + (reach - floor) * shrinks < abs(gap))

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from judge_pipeline.analysis.calibration import CalibratedWeek, Calibrations
-from judge_pipeline.analysis.groups import TrafficGroup, is_audited
+from judge_pipeline.analysis.groups import TrafficGroup, is_audited, verdict_class
 from judge_pipeline.analysis.means import corrected_mean, counts_and_basis, raw_mean
 from judge_pipeline.analysis.refresh import bounds, generator, interval
 from judge_pipeline.analysis.routing.errors import model_sizes
@@ -24,6 +24,7 @@ from judge_pipeline.stats.ranking import bradley_terry, length_slope
 from judge_pipeline.warehouse.store import Row, Store
 
 LEAST_ON_EACH_SIDE = 3
+SIDES = ("model_a", "model_b")
 
 PAIRS = """
 SELECT t.model, extra ->> 'model_a' AS model_a, extra ->> 'model_b' AS model_b,
@@ -53,7 +54,10 @@ class Pairs:
     def __init__(self, week: CalibratedWeek) -> None:
         where = {"week": week.week, "criterion": week.criterion, "rubric_version": week.versions.rubric_version}
         self.week, self.rows = week, week.evidence.store.rows(PAIRS, **where)
-        self.models = {row["model"]: (row["model_a"], row["model_b"]) for row in self.rows}
+        # Late pairs that wait for a draw are not stored, so their models may be unknown.
+        self.models: dict[str, tuple[str, ...]] = defaultdict(lambda: ("", ""))
+        for row in self.rows:
+            self.models[row["model"]] = tuple(week.evidence.model_name(row[side] or "") for side in SIDES)
         self.matchups: dict[tuple[str, str], Matchup] = defaultdict(lambda: Matchup([], []))
         for group in week.groups:
             a, b = self.models[group.key.model]
@@ -165,7 +169,7 @@ def _regret_tallies(groups: Sequence[TrafficGroup], category: str) -> Iterator[T
     for group in groups:
         for row in (row for row in group.counts if category in ("all", row["category"])):
             losses = row["n_labels"] - row["outcome_sum"] - 2 * row["outcome_spread"]
-            verdict = {"b": "pass", "unscored": "unscored"}.get(row["verdict"], "fail")
+            verdict = {"b": "pass", "a": "fail", "tie": "fail"}.get(row["verdict"]) or verdict_class(row)
             cell = Cell(verdict, row["n_sampled"], row["n_labels"], losses, row["n_unsure"])
             yield Tally(cell, group.trace_weight, group.label_weights.get((row["stratum"], row["verdict"]), 0))
 

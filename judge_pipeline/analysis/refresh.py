@@ -18,7 +18,7 @@ from judge_pipeline.warehouse.store import Row, Store
 @cache
 def _code_digest() -> str:
     """A new release may compute otherwise, and then rebuilds every week."""
-    return digest([path.read_text("utf-8") for path in sorted(Path(__file__).parent.parent.glob("*/*.py"))])
+    return digest([path.read_text("utf-8") for path in sorted(Path(__file__).parent.parent.rglob("*.py"))])
 
 
 def week_digests(store: Store, settings: Settings, sources: Iterable[str], *everywhere: object) -> dict[date, str]:

@@ -7,10 +7,10 @@ WEEKS_POOLED = 4
 
 WEIGHTS = """
 WITH strata AS (
-    SELECT week, trace_id, (model, policy, arm, paired, stratum)::VARCHAR AS stratum,
-        count(*) OVER (PARTITION BY week, model, policy, arm, paired, stratum) * n_traces / n_sampled AS traffic
+    SELECT week, trace_id, (batch, model, policy, arm, paired, stratum)::VARCHAR AS stratum,
+        count(*) OVER (PARTITION BY week, batch, model, policy, arm, paired, stratum) * n_traces / n_sampled AS traffic
     FROM audit_sample JOIN trace_sample USING (week, trace_id) JOIN traces USING (week, trace_id)
-    JOIN traffic USING (week, model, policy, arm, paired)
+    JOIN traffic_batches USING (week, batch, model, policy, arm, paired)
 ),
 items AS (
     SELECT week, trace_id, criterion, rubric_version, model, label, length(output) AS length, drawn,
@@ -21,10 +21,10 @@ items AS (
             ) AS weight
     FROM gold_labels JOIN traces USING (week, trace_id) LEFT JOIN strata USING (week, trace_id)
     LEFT JOIN (SELECT week, model, sum(n_traces) AS traffic FROM traffic GROUP BY ALL) models USING (week, model)
-    WHERE drawn IN ('audit', 'random', 'by_label') AND label NOT IN ('unsure', 'disputed')
+    WHERE drawn IN ('audit', 'random', 'by_label') AND label NOT IN ('unsure', 'disputed') AND NOT is_cut
 )
 SELECT * REPLACE (round(weight / avg(weight) OVER (PARTITION BY week, criterion, rubric_version, drawn), 6) AS weight)
-FROM items
+FROM items WHERE weight IS NOT NULL
 """
 
 # The test items of the last four labelled weeks up to $week, with one judge version's verdicts on them.

@@ -7,7 +7,7 @@ import sys
 import duckdb
 import typer
 
-from judge_pipeline.cli import backups, decisions, demonstration, judges, people, query, running, starting
+from judge_pipeline.cli import backups, demonstration, gate, judges, people, plan, query, running, starting
 from judge_pipeline.cli.printing import say
 from judge_pipeline.errors import PipelineError
 
@@ -33,7 +33,10 @@ for each in (
     query.sql,
     running.ui,
     *people.COMMANDS,
-    *decisions.COMMANDS,
+    plan.plan,
+    gate.gate,
+    running.confirm,
+    running.report,
     *backups.COMMANDS,
 ):
     app.command()(each)

@@ -25,6 +25,9 @@ Folder = Annotated[
 Week = Annotated[
     date | None, typer.Option(parser=parse_week, metavar="YYYY-MM-DD", help="The week's Monday; else the latest.")
 ]
+Criterion = Annotated[str | None, typer.Option(help="Else every criterion.")]
+Name = Annotated[str, typer.Option(help="A model, tier or policy; else all traffic.")]
+Candidate = Annotated[str | None, typer.Option(help="The candidate policy of a comparison.")]
 
 
 def choose_project(folder: Path | None) -> Project:

@@ -14,8 +14,12 @@ from judge_pipeline.cli.printing import command, say, shown_path
 from judge_pipeline.cli.summary import print_summary
 from judge_pipeline.errors import InputError, PipelineError
 from judge_pipeline.orchestration.home import dagster_home
+from judge_pipeline.pages.report import write_report
 from judge_pipeline.project import Project, input_files
+from judge_pipeline.traces.traffic import confirm_gaps
 from judge_pipeline.warehouse.publish import read_warehouse
+from judge_pipeline.warehouse.store import locked, open_store
+from judge_pipeline.wording import listed
 
 
 def run(
@@ -45,6 +49,20 @@ def run(
             else f"There are no traces yet. Put Parquet, CSV or JSONL files in {shown_path(opened.traces)}."
         )
     raise typer.Exit(exit_code)
+
+
+def confirm(project: Folder = None, week: Week = None) -> None:
+    """Say that an incomplete week really had no more traffic, as on a holiday or after a model was retired."""
+    opened = open_project(project)
+    from judge_pipeline.orchestration.launch import refresh_results
+
+    with locked(opened):
+        with open_store(opened) as store:
+            week, gaps = confirm_gaps(store, week)
+        refresh_results(opened)
+    say(f"The week of {week} counts as complete without the usual traffic of {listed(gaps)}.")
+    with read_warehouse(opened) as warehouse:
+        raise typer.Exit(print_summary(warehouse, opened, week))
 
 
 @contextmanager
@@ -78,6 +96,16 @@ def status(project: Folder = None, week: Week = None) -> None:
         return
     with read_warehouse(opened) as warehouse:
         print_summary(warehouse, opened, week)
+
+
+def report(project: Folder = None, week: Week = None) -> None:
+    """Write a week's report, one HTML file that opens offline. Every run does this too."""
+    opened = open_project(project)
+    with read_warehouse(opened) as warehouse:
+        week = week or warehouse.value("SELECT max(week) FROM traffic")
+        if week is None or not warehouse.value("SELECT count(*) FROM traffic WHERE week = $week", week=week):
+            raise InputError("Nothing is published for that week. See `judge-pipeline status`.")
+        say(shown_path(write_report(warehouse, opened, week)[0]))
 
 
 def ui(

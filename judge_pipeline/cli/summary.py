@@ -9,6 +9,7 @@ from judge_pipeline.warehouse.store import Row, Store
 from judge_pipeline.weeks import last_complete_week
 from judge_pipeline.wording import (
     dollars,
+    latest_week_of,
     number,
     number_within,
     percent,
@@ -85,9 +86,14 @@ def print_comparisons(warehouse: Store, week: date) -> None:
         say(
             f"{row['criterion']}: {row['candidate']} against {row['baseline']} is {row['decision']} at a margin of "
             f"{100 * row['margin']:g} points ({row['design']}, {row['basis']}).\n"
-            f"  Quality {'unknown' if row['delta'] is None else change}; "
+            f"  Quality {'unknown' if row['delta'] is None else change}{latest_week_of(row)}; "
             f"{spend_of(row)}."
         )
+        if row["fell_in"]:
+            say(
+                f"  It fell in the week of {row['fell_in']}, so the weeks before do not speak for it any more.",
+                "yellow",
+            )
 
 
 def print_challengers(warehouse: Store) -> None:

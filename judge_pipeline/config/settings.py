@@ -39,6 +39,7 @@ class Settings(Section):
     criteria: dict[str, Criterion] = Field(min_length=1)
     composites: dict[str, Composite] = Field(default_factory=dict)
     tiers: dict[str, list[str]] = Field(default_factory=dict)
+    aliases: dict[str, list[str]] = Field(default_factory=dict)
     annotators: list[str] = Field(["annotator"], min_length=1)
     adjudicator: str = "adjudicator"
     traces: Traces = Traces()
@@ -79,6 +80,28 @@ class Settings(Section):
         if taken := SHEET_COLUMNS & {fold(name) for name in criteria}:
             raise ValueError(f"'{taken.pop()}' is already a column of every sheet. Choose another name")
         return criteria
+
+    @field_validator("aliases", mode="before")
+    @classmethod
+    def _gather_renamings(cls, given: Any) -> Any:
+        """Read `old: new` as `new: [old]`."""
+        if not isinstance(given, dict):
+            return given
+        gathered: dict[Any, Any] = {name: others for name, others in given.items() if not isinstance(others, str)}
+        for old, new in given.items():
+            if isinstance(new, str) and isinstance(others := gathered.get(new, []), list):
+                gathered[new] = [*others, old]
+        return gathered
+
+    @field_validator("aliases")
+    @classmethod
+    def _aliases_lead_to_one_name(cls, aliases: dict[str, list[str]]) -> dict[str, list[str]]:
+        owners = {name: name for name in aliases}
+        for name, others in aliases.items():
+            for other in others:
+                if owners.setdefault(other, name) != name:
+                    raise ValueError(f"'{other}' is given twice. List all of a model's names under the one to publish")
+        return aliases
 
     @field_validator("annotators")
     @classmethod
@@ -128,8 +151,20 @@ class Settings(Section):
             raise InputError(f"Name a criterion: {', '.join(self.criteria)}.")
         return next(iter(self.criteria))
 
+    def model_name(self, logged: str) -> str:
+        """The name that a model is published under: the one that `aliases` gives it, else its own."""
+        if logged in self.aliases:
+            return logged
+        return _owner([logged], self.aliases) or logged
+
     def tier_of(self, model: str) -> str:
-        """The tier that lists the model by name, else the first whose glob fits, else the model itself."""
-        named = (tier for tier, models in self.tiers.items() if model in models)
-        matched = (tier for tier, globs in self.tiers.items() if any(fnmatchcase(model, glob) for glob in globs))
-        return next(named, None) or next(matched, model)
+        """The tier that lists the model under any of its names, else the model itself."""
+        name = self.model_name(model)
+        return _owner([name, *self.aliases.get(name, ())], self.tiers) or name
+
+
+def _owner(names: list[str], lists: dict[str, list[str]]) -> str | None:
+    """The key that lists one of the names, else the first with a glob that fits one."""
+    named = (key for name in names for key, members in lists.items() if name in members)
+    matched = (key for name in names for key, globs in lists.items() if any(fnmatchcase(name, glob) for glob in globs))
+    return next(named, None) or next(matched, None)

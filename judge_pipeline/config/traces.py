@@ -64,6 +64,10 @@ class Traces(Reading):
                 raise ValueError(f"'{pattern}' is not a regular expression: {error}") from None
         return patterns
 
+    @property
+    def judges_single_calls(self) -> bool:
+        return any(self.reading_of(source).unit == "call" for source in (None, *self.sources))
+
     def reading_of(self, source: TraceSource | None = None) -> Reading:
         """A source's own `columns`, `where` and `unit` each replace the general one."""
         keys = set(Reading.model_fields)

@@ -12,8 +12,7 @@ from judge_pipeline.demo.annotators import return_sheets
 from judge_pipeline.demo.traffic import TRUTH_COLUMNS, simulate_week
 from judge_pipeline.errors import InputError
 from judge_pipeline.files import write_whole
-from judge_pipeline.orchestration.automation import WEEKLY_JOB
-from judge_pipeline.orchestration.graph import SHEETS_JOB
+from judge_pipeline.orchestration.automation import SHEETS_JOB, WEEKLY_JOB
 from judge_pipeline.orchestration.launch import execute
 from judge_pipeline.project import Project
 from judge_pipeline.weeks import WEEK

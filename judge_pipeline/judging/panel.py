@@ -52,6 +52,8 @@ class Panel:
         return outcomes
 
     def _begin_task(self, spec: JudgeSpec, task: Task) -> Pending:
+        if task.trace["is_cut"]:
+            return lambda _: unscored("cut: the tool that logged the trace left out part of its text")
         if spec.rubric.kind != "pairwise":
             return self._begin(spec, task)
         orders = [order for order in ("ab", "ba") if spec.kind != "recorded" or self._record(spec, task, order)]

@@ -17,7 +17,7 @@ WHERE week = $week AND list_contains($criteria, criterion)
 STABILITY = f"""
 SELECT criterion, judge_version, trace_id, round
 FROM ({LLM_JUDGES}) JOIN (
-    FROM judged_sample JOIN trace_sample USING (week, trace_id) WHERE week = $week
+    FROM judged_sample JOIN trace_sample USING (week, trace_id) WHERE week = $week AND NOT is_cut
     QUALIFY row_number() OVER (PARTITION BY criterion ORDER BY sample_order, md5(trace_id)) <= $size
 ) USING (criterion), range($repeats) AS rounds(round)
 """

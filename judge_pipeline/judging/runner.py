@@ -52,14 +52,16 @@ def run_judges(
     store.execute(
         f"""
         CREATE OR REPLACE TEMP TABLE judging_work AS
-        SELECT w.*, j.kind = 'recorded' AND j.criterion_kind = 'pass_fail' AS in_sql,
+        SELECT w.*, j.kind = 'recorded' AND j.criterion_kind = 'pass_fail' AND t.is_cut IS NOT true AS in_sql,
             row_number() OVER (ORDER BY v.verdict IS NOT NULL, priority, trace_id, criterion, judge_version) AS position
         FROM ({wanted}) w
-        JOIN judge_versions j USING (criterion, judge_version)
-        SEMI JOIN traces t ON t.trace_id = w.trace_id AND (t.arm = 'pair') = (j.criterion_kind = 'pairwise')
+        JOIN (FROM judge_versions WHERE kind <> 'composite') j USING (criterion, judge_version)
+        JOIN (SELECT trace_id, arm, is_cut FROM traces) t USING (trace_id)
         LEFT JOIN (FROM verdicts WHERE "order" IS NULL) v USING (trace_id, week, criterion, judge_version)
-        WHERE $redo OR v.verdict IS NULL OR v.reason ^@ '{CALL_FAILED}' OR v.reason ^@ '{CHECK_FAILED}'
+        WHERE (t.arm = 'pair') = (j.criterion_kind = 'pairwise') AND (
+            $redo OR v.verdict IS NULL OR v.reason ^@ '{CALL_FAILED}' OR v.reason ^@ '{CHECK_FAILED}'
             OR (j.kind = 'ensemble' AND v.verdict = 'unscored')
+        )
         ORDER BY position
         """,
         redo=redo,

@@ -38,7 +38,8 @@ def try_judge(store: Store, project: Project, name: str, draft: Criterion, limit
     """The draft's and the current judge's results, and any warnings. Their calls are stored like all others."""
     if draft.kind != "pass_fail" and not draft.pass_at:
         raise InputError(f"`try` compares Pass and Fail, which {name} does not have. See `judge_probes` for its judge.")
-    in_force = "FROM versions_in_force WHERE criterion = $name ORDER BY week DESC LIMIT 1"
+    in_force = """FROM versions_in_force SEMI JOIN (FROM judge_versions WHERE kind <> 'composite')
+        USING (criterion, judge_version) WHERE criterion = $name ORDER BY week DESC LIMIT 1"""
     latest = next(iter(store.rows(in_force, name=name)), None)
     specs = {"draft": register(store, project, name, draft.rubric, draft.judge)}
     if latest:

@@ -77,6 +77,13 @@ def versions_in_force(store: Store, week: date) -> dict[str, str]:
     return {row["criterion"]: row["judge_version"] for row in rows}
 
 
+def recipes_in_force(store: Store, week: date) -> dict[str, str | None]:
+    """By criterion. One that was a composite in that week has none."""
+    query = """SELECT (criterion, recipe) FROM versions_in_force JOIN judge_versions USING (criterion, judge_version)
+        WHERE week = $week"""
+    return dict(store.column(query, week=week))
+
+
 def take_versions(store: Store, week: date, specs: Mapping[str, JudgeSpec]) -> None:
     rows = [
         {

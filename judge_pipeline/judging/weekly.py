@@ -8,7 +8,7 @@ from judge_pipeline.judging.labelled import WANTED_FOR_LABELS
 from judge_pipeline.judging.probes import probe_anchors, probe_stability
 from judge_pipeline.judging.runner import Sitting, judging, run_judges
 from judge_pipeline.judging.specs import JudgeSpec
-from judge_pipeline.judging.versions import register_current, take_versions, versions_in_force
+from judge_pipeline.judging.versions import recipes_in_force, register_current, take_versions, versions_in_force
 from judge_pipeline.project import Project
 from judge_pipeline.schema.judging import RECORDED_APPLIED
 from judge_pipeline.warehouse.problems import Problem, report_problems
@@ -43,6 +43,7 @@ def judge_week(store: Store, project: Project, week: date, rejudge: bool = False
     if not store.value("SELECT count(*) FROM trace_sample WHERE week = $week", week=week):
         return
     held = versions_in_force(store, week)
+    recipes = recipes_in_force(store, week)
     follows_changes = rejudge or week == store.value("SELECT max(week) FROM trace_sample")
     with judging(store, project, caller) as sitting:
         _apply_recorded(store, project, sitting)
@@ -50,8 +51,7 @@ def judge_week(store: Store, project: Project, week: date, rejudge: bool = False
         changed = {
             name: spec
             for name, spec in current.items()
-            if held.get(name) != spec.version
-            and (rejudge or name not in held or sitting.panel.spec(name, held[name]).recipe != spec.recipe)
+            if held.get(name) != spec.version and (rejudge or recipes.get(name) != spec.recipe)
         }
         taken = {name: spec for name, spec in changed.items() if follows_changes or name not in held}
         wanted = {

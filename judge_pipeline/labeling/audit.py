@@ -4,20 +4,23 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from datetime import date
 from itertools import product
+from math import ceil
 from typing import NamedTuple
 
 import numpy as np
 
+from judge_pipeline.config.labels import Labels
 from judge_pipeline.config.settings import Settings
 from judge_pipeline.hashing import seed_of
-from judge_pipeline.schema.labeling import AUDIT_SAMPLE, NOT_ELIGIBLE
+from judge_pipeline.schema.labeling import AUDIT_SAMPLE, CUT, NOT_ELIGIBLE
 from judge_pipeline.stats.planning import DOUBTED, SAME_ROUTE, Place, audit_counts, describe_strata
 from judge_pipeline.warehouse.problems import Problem, report_problems
 from judge_pipeline.warehouse.spreads import stratum_spreads
-from judge_pipeline.warehouse.store import Store
+from judge_pipeline.warehouse.store import Row, Store
 
 # Many strata with a label or two each give a wider interval than a few with several.
 LABELS_PER_STRATUM = 4
+FEWEST_FOR_LATE_TRACES = 4
 
 CANDIDATES = """
 WITH example_requests AS (
@@ -37,20 +40,25 @@ judged AS (
     WHERE week = $week AND list_contains($criteria, criterion)
     WINDOW request AS (PARTITION BY criterion, request_id)
 )
-SELECT trace_id, model, (policy, arm, paired)::VARCHAR AS "group", paired,
-    any_value(n_traces) / sum(1) OVER (PARTITION BY model, policy, arm, paired) AS traffic,
+SELECT trace_id, model, (policy, arm, paired, model)::VARCHAR AS "group", paired, batch,
+    any_value(n_traces) / sum(1) OVER (PARTITION BY batch, model, policy, arm, paired) AS traffic,
     -- The judge has been shown the answers to its examples' requests, so those cannot test it.
-    bool_and(is_fair AND request_id NOT IN (FROM example_requests)) AS is_eligible,
+    bool_and(is_fair AND NOT is_cut AND request_id NOT IN (FROM example_requests)) AS is_eligible,
     coalesce(list(criterion ORDER BY criterion) FILTER (verdict = 'fail'), []) AS failed,
     coalesce(bool_or(verdict = 'unscored'), false) AS is_unscored,
     coalesce(bool_or(signals <> [verdict] OR differs_from_partner), false) AS is_doubted,
     bool_and(is_fair) AS is_judged,
     bool_or(is_same_route) AS is_same_route,
-    any_value(request_id) AS request_id
-FROM judged JOIN traffic USING (week, model, policy, arm, paired) LEFT JOIN signals USING (trace_id, criterion)
-GROUP BY trace_id, model, policy, arm, paired
+    any_value(request_id) AS request_id,
+    bool_or(is_cut) AS is_cut,
+    any_value(stratum) AS earlier_stratum,
+    coalesce(bool_or(in_audit), false) AS is_drawn
+FROM judged JOIN traffic_batches USING (week, batch, model, policy, arm, paired)
+LEFT JOIN signals USING (trace_id, criterion) LEFT JOIN audit_sample USING (week, trace_id)
+GROUP BY trace_id, batch, model, policy, arm, paired
 ORDER BY trace_id
 """
+NOT_YET_STRATIFIED = "SELECT count(*) FROM trace_sample ANTI JOIN audit_sample USING (trace_id) WHERE week = $week"
 
 
 class Candidate(NamedTuple):
@@ -68,44 +76,84 @@ class Candidate(NamedTuple):
     # A shadow answer that can add nothing to a difference, as it is the served one over again.
     is_same_route: bool = False
     request_id: str = ""
+    batch: int = 1
+    is_cut: bool = False
+    # A trace that came from another batch keeps its stratum and its place in the audit.
+    earlier_stratum: str | None = None
+    is_drawn: bool = False
 
 
 Strata = dict[Place, list[Candidate]]
+ByModel = dict[str, list[Candidate]]
 
 
-def draw_audit(store: Store, settings: Settings, week: date) -> bool:
-    """Draw once. Return whether the week has its audit."""
+class JudgingUnfinished(Exception):
+    """Too little is judged to stratify by. The message says what."""
+
+
+def draw_audit(store: Store, settings: Settings, week: date) -> None:
+    """Draw once for each batch of the week."""
     report_problems(store, "audit", [])
-    if store.value("SELECT count(*) FROM audit_sample WHERE week = $week", week=week):
-        return True
-    by_model: dict[str, list[Candidate]] = defaultdict(list)
+    if not store.value(NOT_YET_STRATIFIED, week=week):
+        return
+    batches: dict[int, ByModel] = defaultdict(lambda: defaultdict(list))
+    traffic: dict[str, float] = defaultdict(float)
     routing_only = bool(settings.comparisons) and all(each.routing_only for each in settings.comparisons or ())
     for row in store.rows(CANDIDATES, week=week, criteria=list(settings.criteria), routing_only=routing_only):
-        by_model[row["model"]].append(Candidate(**row))
-    labels = settings.labels
+        candidate = Candidate(**row)._replace(model=settings.model_name(row["model"]))
+        batches[candidate.batch][candidate.model].append(candidate)
+        traffic[candidate.model] += candidate.traffic
+    spreads = stratum_spreads(store, settings, week)
+    rng = np.random.default_rng(seed_of(settings.seed, "audit", week))
+    rows = []
+    try:
+        for _, by_model in sorted(batches.items()):
+            undrawn = {model: own for model, own in by_model.items() if not all(each.earlier_stratum for each in own)}
+            rows += _draw_batch(undrawn, traffic, settings.labels, spreads, rng) if undrawn else []
+    except JudgingUnfinished as error:
+        report_problems(store, "audit", [Problem(f"The sheets of {week} wait: {error}. Let judging finish.")])
+        return
+    is_redrawn = "trace_id IN (SELECT unnest($ids::VARCHAR[]))"
+    store.replace(
+        AUDIT_SAMPLE, [{"week": week} | row for row in rows], is_redrawn, ids=[row["trace_id"] for row in rows]
+    )
+
+
+def _draw_batch(
+    by_model: ByModel,
+    week_traffic: Mapping[str, float],
+    labels: Labels,
+    spreads: Mapping[tuple[str, str], float],
+    rng: np.random.Generator,
+) -> list[Row]:
+    """Rows of `audit_sample`. A batch gets as much of the week's labels as it has of the week's traffic."""
+    traffic = {model: sum(each.traffic for each in own) for model, own in by_model.items()}
+    budgets = {model: _part_of(labels.per_model, traffic[model] / week_traffic[model]) for model in by_model}
+    total = None
+    if labels.total is not None:
+        total = _part_of(labels.total, sum(traffic.values()) / sum(week_traffic.values()))
+        budgets = dict.fromkeys(by_model, total // len(by_model))
     strata: Strata = {}
     for model, candidates in by_model.items():
-        budget = labels.per_model if labels.total is None else labels.total // len(by_model)
-        if (judged := sum(each.is_judged for each in candidates)) < min(len(candidates), 2 * budget):
-            message = f"The sheets of {week} wait: only {judged} traces of {model} are judged. Let judging finish."
-            report_problems(store, "audit", [Problem(message)])
-            return False
-        strata |= stratify([each for each in candidates if each.is_eligible], budget)
-    rng = np.random.default_rng(seed_of(settings.seed, "audit", week))
-    drawn = draw_within(strata, labels.per_model, rng, labels.total, stratum_spreads(store, week))
+        if (judged := sum(each.is_judged for each in candidates)) < min(len(candidates), 2 * budgets[model]):
+            raise JudgingUnfinished(f"only {judged} traces of {model} are judged")
+        strata |= stratify([each for each in candidates if each.is_eligible or each.is_drawn], budgets[model])
+    drawn = draw_within(strata, budgets, rng, total, spreads)
     names = {each.trace_id: place.stratum for place, members in strata.items() for each in members}
-    rows = [
+    return [
         {
-            "week": week,
             "trace_id": each.trace_id,
-            "stratum": names.get(each.trace_id, NOT_ELIGIBLE),
+            "stratum": names.get(each.trace_id, CUT if each.is_cut else NOT_ELIGIBLE),
             "in_audit": each.trace_id in drawn,
         }
         for candidates in by_model.values()
         for each in candidates
     ]
-    store.append(AUDIT_SAMPLE, rows)
-    return bool(rows)
+
+
+def _part_of(budget: int, share: float) -> int:
+    # The rounding keeps a share of 1 that was added up in floats from asking for one more.
+    return min(budget, max(ceil(round(budget * share, 6)), FEWEST_FOR_LATE_TRACES))
 
 
 def stratify(candidates: Sequence[Candidate], budget: int) -> Strata:
@@ -124,7 +172,8 @@ def stratify(candidates: Sequence[Candidate], budget: int) -> Strata:
         strata: Strata = defaultdict(list)
         for each in candidates:
             detail = SAME_ROUTE if each.is_same_route else DOUBTED * (with_doubts and each.is_doubted)
-            strata[Place(each.model, each.group, each.paired, rule(each) + detail)].append(each)
+            name = each.earlier_stratum or rule(each) + detail
+            strata[Place(each.model, each.group, each.paired, name)].append(each)
         if len(strata) * LABELS_PER_STRATUM <= budget:
             break
     return strata
@@ -132,7 +181,7 @@ def stratify(candidates: Sequence[Candidate], budget: int) -> Strata:
 
 def draw_within(
     strata: Strata,
-    per_model: int,
+    per_model: int | Mapping[str, int],
     rng: np.random.Generator,
     total: int | None = None,
     spreads: Mapping[tuple[str, str], float] | None = None,
@@ -144,10 +193,12 @@ def draw_within(
     """
     sizes = {place: (sum(each.traffic for each in members), len(members)) for place, members in strata.items()}
     tickets: dict[str, float] = defaultdict(rng.random)
+    counts = audit_counts(describe_strata(sizes, spreads or {}), per_model, total)
     drawn = set()
-    for (place, members), n in zip(
-        strata.items(), audit_counts(describe_strata(sizes, spreads or {}), per_model, total), strict=True
-    ):
+    for (place, members), n in zip(strata.items(), counts, strict=True):
         own = np.array([tickets[each.request_id] for each in members]) if place.paired else rng.random(len(members))
-        drawn |= {members[index].trace_id for index in np.argsort(own)[:n]}
+        # Those that an earlier draw took are a random sample of the stratum too, and count towards it.
+        is_drawn = np.array([each.is_drawn for each in members])
+        own[is_drawn] = -1
+        drawn |= {members[index].trace_id for index in np.argsort(own)[: max(n, is_drawn.sum())]}
     return drawn

@@ -1,7 +1,7 @@
 """Turn other tools' exports into one label a row. Each is known by its documented fields."""
 
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence, Set
 from typing import Any
 
 from judge_pipeline.labeling.unreadable import UnreadableFile
@@ -14,14 +14,18 @@ FAULT = "its fault"
 PASSED_ON = ("item_id", "trace_id", "drawn", "role", "rubric_version")
 
 
-def as_labels(objects: Sequence[Numbered]) -> Sequence[Numbered]:
-    """Objects have folded keys. Those of no known tool are returned as they are."""
+def as_labels(objects: Sequence[Numbered], of_single_calls: bool) -> Sequence[Numbered]:
+    """Objects have folded keys. Those of no known tool are returned as they are.
+
+    `of_single_calls` says that each model call is judged as a trace of its own.
+    """
     keys = {key for _, fields in objects for key in fields}
     try:
         if {"data", "annotations"} <= keys:
             return _checked(list(_label_studio(objects)), "no choice or rating that was submitted")
-        if {"name", "source"} <= keys and keys & {"traceid", "trace_id"} and "label" not in keys:
-            return _checked(list(_langfuse(objects)), "no score whose source is ANNOTATION, which marks a person's")
+        if _is_langfuse(keys):
+            lack = "no score on a whole trace whose source is ANNOTATION, which marks a person's"
+            return _checked(list(_langfuse(objects, of_single_calls)), lack)
         if any(key.endswith(".responses") for key in keys):
             return _checked(list(_argilla(objects)), "no response that was submitted")
     except (AttributeError, KeyError, TypeError, ValueError):
@@ -32,6 +36,10 @@ def as_labels(objects: Sequence[Numbered]) -> Sequence[Numbered]:
             "Save `dataset.records.to_list(flatten=True)` as JSON instead"
         )
     return objects
+
+
+def _is_langfuse(keys: Set[str]) -> bool:
+    return {"name", "source"} <= keys and bool(keys & {"traceid", "trace_id"}) and "label" not in keys
 
 
 def _checked(labels: Sequence[Numbered], lack: str) -> Sequence[Numbered]:
@@ -66,24 +74,25 @@ def _completed_by(annotation: Fields) -> str:
     return str(user.get("email") or f"user {user['id']}") if isinstance(user, dict) else f"user {user}"
 
 
-def _langfuse(scores: Sequence[Numbered]) -> Iterator[Numbered]:
+def _langfuse(scores: Sequence[Numbered], of_single_calls: bool) -> Iterator[Numbered]:
     """A categorical score's number is only its category's index, so the text comes first."""
     for row, score in sorted(scores, key=lambda each: str(each[1].get("timestamp") or "")):
         fields = {key.replace("_", ""): value for key, value in score.items()}
         if FAULT in score:
             yield row, score
-        elif str(fields["source"]).upper() == "ANNOTATION" and fields.get("traceid"):
-            yield (
-                row,
-                {
-                    "trace_id": fields["traceid"],
-                    "criterion": fields["name"],
-                    "annotator": fields.get("authoruserid") or "langfuse",
-                    "label": fields.get("stringvalue") or fields.get("value"),
-                    "note": fields.get("comment"),
-                    "drawn": fields.get("drawn"),
-                },
-            )
+            continue
+        # A score on one step says nothing of the whole trace.
+        step = fields.get("observationid")
+        if str(fields["source"]).upper() == "ANNOTATION" and fields.get("traceid") and (of_single_calls or not step):
+            label = {
+                "trace_id": step or fields["traceid"],
+                "criterion": fields["name"],
+                "annotator": fields.get("authoruserid") or fields.get("authorusername") or "langfuse",
+                "label": fields.get("stringvalue") or fields.get("value"),
+                "note": fields.get("comment"),
+                "drawn": fields.get("drawn"),
+            }
+            yield row, label
 
 
 def _argilla(records: Sequence[Numbered]) -> Iterator[Numbered]:

@@ -18,6 +18,8 @@ from judge_pipeline.warehouse.store import Row, Store, now
 from judge_pipeline.warehouse.wordings import stored_rubrics
 
 STAGE = "labels"
+# Raise this when a release reads the same file differently.
+READING_RULES = 2
 SHEET_ENDINGS = (".csv", ".tsv", ".xlsx")
 PAGE_LOGS = "labels/page/"
 OF_TRACES = "trace_id IN (SELECT unnest($traces::VARCHAR[]))"
@@ -55,7 +57,7 @@ class _Inbox:
     def __init__(self, store: Store, project: Project) -> None:
         self.store, self.project = store, project
         self.wordings = stored_rubrics(store)
-        self.seen = store.rows("SELECT file, sha256, is_clean FROM label_files ORDER BY sequence")
+        self.seen = store.rows("SELECT file, sha256, is_clean, rules FROM label_files ORDER BY sequence")
 
     @cached_property
     def items(self) -> dict[str, IssuedItem]:
@@ -76,16 +78,22 @@ class _Inbox:
         drawn = next((way for way in DRAWS if file.startswith(f"labels/{way}/")), None)
         sha256 = hashlib.sha256(content + (drawn or "").encode()).hexdigest()
         last = next((row for row in reversed(self.seen) if row["file"] == file), None)
-        if last and last["sha256"] == sha256 and last["is_clean"]:
+        is_unchanged = last is not None and last["sha256"] == sha256
+        was_misread = last is not None and is_unchanged and last["rules"] != READING_RULES
+        if last and is_unchanged and last["is_clean"] and not was_misread:
             return []
-        records = read_records(content, path.name, self.project.settings.labels.encoding)
+        records = read_records(
+            content, path.name, self.project.settings.labels.encoding, self.project.settings.traces.judges_single_calls
+        )
         reading = Reading(self.items, self.project.settings, self.wordings, self._earlier(records), drawn)
         reading.take(records)
         # Content seen before, unless a file was changed back to it, is no correction of what came since.
-        is_repeat = last["sha256"] == sha256 if last else any(row["sha256"] == sha256 for row in self.seen)
-        state = {"file": file, "sha256": sha256, "is_clean": not reading.rejected}
+        is_repeat = is_unchanged if last else any(row["sha256"] == sha256 for row in self.seen)
+        state = {"file": file, "sha256": sha256, "is_clean": not reading.rejected, "rules": READING_RULES}
         with self.store.transaction():
             news = self._unheard(reading.entries) if is_repeat else self._changed(reading.entries, file)
+            if was_misread:
+                news += self._misread(reading, file)
             first = self.store.next_sequence(LABEL_EVENTS)
             events = [each._asdict() | {"sequence": first + n, "file": file} for n, each in enumerate(news)]
             self.store.append(LABEL_EVENTS, events)
@@ -112,6 +120,20 @@ class _Inbox:
         traces = list({each.trace_id for each in entries})
         stored = self._stored(OF_TRACES, traces=traces)
         return [each for each in entries if each.key not in stored]
+
+    def _misread(self, reading: Reading, file: str) -> list[Entry]:
+        """Corrections of what earlier rules took from the same bytes. A label that is none is withdrawn as `unsure`."""
+        stored = self._stored("file = $file AND item_id IS NULL", file=file)
+        latest = self._stored(OF_TRACES, traces=[row["trace_id"] for row in stored.values()])
+        read_now = {each.key: each for each in reading.entries}
+        rejected_rows = {row for row, _ in reading.rejected}
+        corrections = []
+        for key, row in stored.items():
+            before = Entry(*(row[name] for name in Entry._fields))
+            now_read = read_now.get(before.key, before._replace(label="unsure", score=None))
+            if latest[key] == row and now_read.label != before.label and before.row not in rejected_rows:
+                corrections.append(now_read)
+        return corrections
 
     def _changed(self, entries: Sequence[Entry], file: str) -> list[Entry]:
         """What differs from this file's last reading, so that saving an old copy again undoes no correction."""

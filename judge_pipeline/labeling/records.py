@@ -50,11 +50,11 @@ def read_bytes(path: Path) -> bytes:
     return content
 
 
-def read_records(content: bytes, name: str, encoding: str) -> list[Record]:
+def read_records(content: bytes, name: str, encoding: str, judges_single_calls: bool = False) -> list[Record]:
     objects = _objects(content, Path(name.lower().removesuffix(".gz")).suffix, encoding)
     return [
         Record(row, {key: _text(value) for key, value in fields.items()}, fields.get(FAULT))
-        for row, fields in as_labels(objects)
+        for row, fields in as_labels(objects, judges_single_calls)
     ]
 
 

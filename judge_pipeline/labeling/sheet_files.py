@@ -5,6 +5,7 @@ from datetime import date
 from pathlib import Path
 
 from judge_pipeline.files import write_whole
+from judge_pipeline.labeling.inbox import READING_RULES
 from judge_pipeline.labeling.sheet import HOW_TO_LABEL, Sheet, load_sheet
 from judge_pipeline.labeling.workbook import workbook
 from judge_pipeline.project import Project
@@ -41,8 +42,8 @@ def write_sheets(store: Store, project: Project, week: date) -> None:
 
 def _note_as_read(store: Store, file: str, content: bytes) -> None:
     """A blank sheet holds no labels, so it need not be read until someone changes it."""
-    row = {"file": file, "sha256": hashlib.sha256(content).hexdigest(), "is_clean": True, "read_at": now()}
-    store.append(LABEL_FILES, [row | {"sequence": store.next_sequence(LABEL_FILES)}])
+    row = {"file": file, "sha256": hashlib.sha256(content).hexdigest(), "is_clean": True, "rules": READING_RULES}
+    store.append(LABEL_FILES, [row | {"read_at": now(), "sequence": store.next_sequence(LABEL_FILES)}])
 
 
 def cells(sheet: Sheet, folder: Path) -> list[list[str]]:

@@ -1,4 +1,4 @@
-"""What starts a run: the weekly schedule, and the sensor for returned labels."""
+"""What starts a run: the weekly schedule, and the sensors for returned labels and late traces."""
 
 import time
 from pathlib import Path
@@ -12,9 +12,13 @@ from judge_pipeline.hashing import digest
 from judge_pipeline.labeling.inbox import label_files
 from judge_pipeline.orchestration import alerts
 from judge_pipeline.project import Project, input_files
+from judge_pipeline.warehouse.publish import read_warehouse
 from judge_pipeline.weeks import WEEK, week_of
 
 WEEKLY_JOB, REFRESH_JOB = "weekly", "refresh"
+BACKFILL_JOB, SHEETS_JOB = "sample_and_judge", "issue_sheets"
+# Late traces of an older week, or of one that had no sheets, are judged but not worth people's time.
+WEEKS_FOR_FURTHER_SHEETS = "SELECT DISTINCT week FROM items WHERE week > (SELECT max(week) FROM drawn_weeks) - 28"
 # A file that changed this recently may still be on its way.
 SECONDS_TO_SETTLE = 5
 
@@ -55,6 +59,23 @@ def label_sensor(project: Project) -> dg.SensorDefinition:
         return dg.RunRequest()
 
     return labels_returned
+
+
+def late_trace_sensor(project: Project) -> dg.SensorDefinition:
+    @dg.sensor(
+        job_name=WEEKLY_JOB,
+        minimum_interval_seconds=60,
+        default_status=dg.DefaultSensorStatus.RUNNING,
+        description="Runs a recent week again when a run has counted more than a sliver of late traces in it.",
+    )
+    def traces_came_late() -> list[dg.RunRequest]:
+        if not project.warehouse.exists():
+            return []
+        with read_warehouse(project) as warehouse:
+            weeks = warehouse.rows(f"FROM drawn_weeks WHERE needs_draw AND week IN ({WEEKS_FOR_FURTHER_SHEETS})")
+        return [dg.RunRequest(run_key=digest(row), partition_key=str(row["week"])) for row in weeks]
+
+    return traces_came_late
 
 
 def alert_sensors(project: Project) -> list[dg.SensorDefinition]:

@@ -6,10 +6,13 @@ import dagster as dg
 
 from judge_pipeline.orchestration.assets import build_asset, run_was_complete
 from judge_pipeline.orchestration.automation import (
+    BACKFILL_JOB,
     REFRESH_JOB,
+    SHEETS_JOB,
     WEEKLY_JOB,
     alert_sensors,
     label_sensor,
+    late_trace_sensor,
     weekly_schedule,
 )
 from judge_pipeline.orchestration.resources import ProjectResource
@@ -17,8 +20,6 @@ from judge_pipeline.orchestration.steps import STEPS, Step, anchor_verdicts, ver
 from judge_pipeline.project import Project
 from judge_pipeline.warehouse.publish import read_warehouse
 from judge_pipeline.weeks import last_complete_week
-
-BACKFILL_JOB, SHEETS_JOB = "sample_and_judge", "issue_sheets"
 
 
 def _up_to(step: Step) -> list[Step]:
@@ -59,7 +60,7 @@ def build_definitions(project: Project, first_week: date | None = None) -> dg.De
             for name, (about, steps) in JOBS.items()
         ],
         schedules=[weekly_schedule(project)],
-        sensors=[label_sensor(project), *alert_sensors(project)],
+        sensors=[label_sensor(project), late_trace_sensor(project), *alert_sensors(project)],
         resources={"judge_project": ProjectResource(folder=str(project.root))},
         executor=dg.in_process_executor,
     )

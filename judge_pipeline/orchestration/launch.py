@@ -9,12 +9,19 @@ from dagster._core.instance.ref import InstanceRef
 
 from judge_pipeline.errors import InputError, PipelineError
 from judge_pipeline.orchestration.assets import REJUDGE_TAG
-from judge_pipeline.orchestration.automation import REFRESH_JOB, WEEKLY_JOB
+from judge_pipeline.orchestration.automation import (
+    BACKFILL_JOB,
+    REFRESH_JOB,
+    SHEETS_JOB,
+    WEEKLY_JOB,
+    WEEKS_FOR_FURTHER_SHEETS,
+)
 from judge_pipeline.orchestration.event_log import OpenEventLog
-from judge_pipeline.orchestration.graph import BACKFILL_JOB, build_definitions
+from judge_pipeline.orchestration.graph import build_definitions
 from judge_pipeline.orchestration.home import dagster_home
 from judge_pipeline.orchestration.steps import STEPS
 from judge_pipeline.project import Project
+from judge_pipeline.traces.batches import STORED_KEY
 from judge_pipeline.traces.index import index_trace_files
 from judge_pipeline.traces.sampling import is_spill_over
 from judge_pipeline.warehouse.store import Store, locked, open_store
@@ -29,6 +36,18 @@ COMMAND_TAG = {"judge_pipeline/started_by": "command"}
 UNFINISHED_WEEKS = """
 SELECT week FROM trace_weeks WHERE week NOT IN (SELECT week FROM versions_in_force)
 UNION SELECT week FROM judged_sample WHERE verdict IS NULL
+"""
+
+
+# Weeks with traces that came late or from another week, until those are drawn, judged and on a sheet if they get one.
+WEEKS_WITH_LATE_WORK = f"""
+SELECT week FROM drawn_weeks WHERE needs_draw
+UNION SELECT week FROM traces SEMI JOIN released_traces ON trace_key = {STORED_KEY} ANTI JOIN drawn_weeks USING (week)
+UNION SELECT week FROM judged_sample
+WHERE week IN (SELECT week FROM drawn_weeks WHERE n_batches > 1) AND batch > 1 AND list_contains($criteria, criterion)
+    AND (verdict IS NULL OR week IN ({WEEKS_FOR_FURTHER_SHEETS}) AND trace_id NOT IN (
+        SELECT trace_id FROM audit_sample WHERE NOT in_audit UNION SELECT trace_id FROM items
+    ))
 """
 
 
@@ -50,7 +69,7 @@ def check_week(project: Project, week: date) -> None:
 
 
 def weeks_to_run(store: Store, project: Project, week: date | None, backfill: bool, rejudge: bool) -> list[date]:
-    """The given week, else the latest complete one with traces; in a backfill, after those that are unfinished."""
+    """The given week; else the latest complete one, after those with late traces and in a backfill the unfinished."""
     if week:
         check_week(project, week)
         return [week]
@@ -58,8 +77,12 @@ def weeks_to_run(store: Store, project: Project, week: date | None, backfill: bo
     latest = last_complete_week(project.settings.timezone)
     weeks = store.column("SELECT week FROM trace_weeks WHERE week <= $latest ORDER BY week", latest=latest)
     weeks = [each for each in weeks if each != weeks[-1] or not is_spill_over(store, each)]
-    unfinished = store.column(UNFINISHED_WEEKS) if backfill else []
-    return [each for each in weeks if each == weeks[-1] or each in unfinished or (backfill and rejudge)]
+    if backfill and rejudge:
+        return weeks
+    wanted = set(weeks[-1:]) | set(store.column(WEEKS_WITH_LATE_WORK, criteria=list(project.settings.criteria)))
+    if backfill:
+        wanted |= set(store.column(UNFINISHED_WEEKS))
+    return [each for each in weeks if each in wanted]
 
 
 def run_pipeline(
@@ -69,10 +92,23 @@ def run_pipeline(
     with locked(project):
         with open_store(project) as store:
             weeks = weeks_to_run(store, project, week, backfill, rejudge)
+            get_sheets = store.column(WEEKS_FOR_FURTHER_SHEETS)
         week = weeks[-1] if weeks else None
-        jobs = [*((BACKFILL_JOB, each) for each in weeks[:-1]), (WEEKLY_JOB if week else REFRESH_JOB, week)]
+        jobs: list[tuple[str, date | None]] = [
+            (SHEETS_JOB if each in get_sheets else BACKFILL_JOB, each) for each in weeks[:-1]
+        ]
+        jobs.append((WEEKLY_JOB if week else REFRESH_JOB, week))
+        # A backfill moves all weeks to today's judge. Otherwise only the week that was asked for moves.
+        if rejudge and not backfill and jobs[:-1]:
+            execute(project, jobs[:-1])
+            jobs = jobs[-1:]
         execute(project, jobs, rejudge)
     return week
+
+
+def refresh_results(project: Project) -> None:
+    """Publish again, and draw nothing."""
+    execute(project, [(REFRESH_JOB, None)])
 
 
 def execute(project: Project, jobs: Sequence[tuple[str, date | None]], rejudge: bool = False) -> None:

@@ -42,7 +42,6 @@ from judge_pipeline.schema import judging, labeling, means, people, probes, prob
 from judge_pipeline.schema.table import Table
 from judge_pipeline.traces.index import index_trace_files
 from judge_pipeline.traces.lookup import fetch_labelled_traces
-from judge_pipeline.traces.pairs import pair_shadow_answers
 from judge_pipeline.traces.recorded import import_recorded_verdicts
 from judge_pipeline.traces.sampling import draw_sample
 from judge_pipeline.warehouse.publish import publish, read_warehouse
@@ -115,9 +114,8 @@ def label_files(run: Run) -> None:
 
 @step("weekly_draw", traces.TRAFFIC, trace_files, weekly=True)
 def trace_sample(run: WeekRun) -> None:
-    """One row per model and policy: its true traffic and cost, and how many traces were sampled. Drawn once."""
+    """One row per model and policy: its true traffic and cost, and its sample. Late traces get a further draw."""
     draw_sample(run.store, run.project, run.week)
-    pair_shadow_answers(run.store, run.settings, run.week)
 
 
 @step("weekly_draw", judging.VERDICTS, trace_sample, recorded_verdicts, rubrics, weekly=True)
@@ -232,7 +230,12 @@ def judge_accuracy(run: Run) -> None:
     build_judge_accuracy(run.store, run.settings)
 
 
-@step("results", results.PASS_RATES, judge_accuracy, checks=[data_checks.stale_data])
+@step(
+    "results",
+    results.PASS_RATES,
+    judge_accuracy,
+    checks=[data_checks.stale_data, data_checks.traffic_is_whole, data_checks.whole_texts],
+)
 def pass_rates(run: Run) -> None:
     build_pass_rates(run.store, run.settings)
 

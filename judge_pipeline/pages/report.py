@@ -1,13 +1,13 @@
 """The weekly report: one self-contained HTML file."""
 
-from datetime import UTC, date
+from datetime import UTC, date, timedelta
 from pathlib import Path
 
 from judge_pipeline.files import write_whole
 from judge_pipeline.pages.charts import Chart, charts
 from judge_pipeline.pages.rendering import render
 from judge_pipeline.project import Project
-from judge_pipeline.warehouse.store import Store
+from judge_pipeline.warehouse.store import Store, now
 
 # A table's rows for the week, or for the last week before it that has labels to show.
 SECTIONS = {
@@ -38,6 +38,8 @@ FROM (SELECT DISTINCT week FROM traffic) LEFT JOIN pass_rates_history USING (wee
 def write_report(warehouse: Store, project: Project, week: date) -> tuple[Path, list[Chart]]:
     drawn = list(charts(warehouse, week, project.settings.labels.kappa_gate))
     sections = {name: warehouse.rows(query, week=week) for name, query in SECTIONS.items()}
+    due = now() - timedelta(days=project.settings.labels.due_days)
+    sections["overdue"] = [row for row in sections["sheets"] if row["issued_at"] <= due]
     page = render("report.html", week=week, confidence=project.settings.confidence, charts=drawn, **sections)
     write_whole(path := project.reports / f"{week}.html", page.encode())
     return path, drawn

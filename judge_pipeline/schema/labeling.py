@@ -46,6 +46,8 @@ RUBRIC_DECISIONS = Table(
 
 # The stratum of traces that were not judged at the draw, or share a request with an example of the judge's.
 NOT_ELIGIBLE = "not eligible"
+# The stratum of traces whose text was cut short. No label speaks for them, so they widen the interval.
+CUT = "cut"
 
 AUDIT_SAMPLE = Table(
     "audit_sample",
@@ -105,6 +107,7 @@ LABEL_FILES = Table(
         text("sha256", "A digest of its bytes."),
         flag("is_clean", "Whether every row was taken in. Other files are read again on each run."),
         moment("read_at", "When it was read."),
+        count("rules", "The edition of the rules that it was read by."),
     ),
     fact=True,
 )

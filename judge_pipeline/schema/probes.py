@@ -88,7 +88,10 @@ JUDGE_COMPARISONS = Table(
         *with_interval("tpr_gain", "Its TPR minus that of the judge in force, paired by item."),
         *with_interval("tnr_gain", "The same for TNR."),
         number("cost_per_1k_usd", "What 1,000 verdicts cost; 0 for code, and NULL where it is unknown."),
-        number("interval_width", "The width of one model's audited interval that it would give at today's settings."),
+        number(
+            "interval_width",
+            "The width of one model's audited interval that it would give with an even share of today's labels.",
+        ),
         REASON,
     ),
     published=True,

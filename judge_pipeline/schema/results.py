@@ -1,6 +1,7 @@
 """Tables of estimates."""
 
 from judge_pipeline.schema.shared import (
+    BATCH,
     CATEGORY,
     CI_HIGH,
     CI_LOW,
@@ -29,6 +30,10 @@ DECISION = text(
 )
 COST = number("cost_per_1k_usd", "Mean cost of 1,000 answers, over all traces with a known cost.")
 LATENCY = number("latency_p95_ms", "95th percentile of latency, over all traces with a known latency.")
+IS_COMPLETE = flag("is_complete", "False while the week lacks usual traffic. See `traffic_gaps`.")
+WIDTH_FLOOR = number(
+    "width_floor", "The width that unsure labels and unlabelled traffic leave, however many labels come."
+)
 
 
 def with_interval(name: str, description: str) -> tuple[Column, ...]:
@@ -73,6 +78,8 @@ PASS_RATES = Table(
         LATENCY,
         JUDGE_VERSION,
         RUBRIC_VERSION,
+        IS_COMPLETE,
+        WIDTH_FLOOR,
     ),
     published=True,
 )
@@ -116,28 +123,33 @@ POLICY_COMPARISONS = Table(
         CI_LOW,
         CI_HIGH,
         MARGIN,
-        DECISION,
+        DECISION._replace(description=f"{DECISION.description} With `fell_in` it is never `non_inferior`."),
         REASON,
         *side_columns("baseline"),
         *side_columns("candidate"),
+        *with_interval("latest_delta", "Δ in this week alone, with a plain interval for one look."),
+        day("fell_in", "The week from which Δ is clearly lower than before, so that the earlier weeks mislead."),
+        IS_COMPLETE,
+        WIDTH_FLOOR,
     ),
     published=True,
 )
 
 CALIBRATION_CELLS = Table(
     "calibration_cells",
-    "One row per week, criterion, judge version, group, category, stratum and verdict: the counts behind every θ̂.",
-    ("week", "criterion", "judge_version", *GROUP_KEY, "category", "stratum", "verdict", "judged_as"),
+    "One row per week, criterion, judge version, batch, group, category, stratum and verdict: the counts behind θ̂.",
+    ("week", "criterion", "judge_version", "batch", *GROUP_KEY, "category", "stratum", "verdict", "judged_as"),
     (
         WEEK,
         CRITERION,
         JUDGE_VERSION,
+        BATCH,
         *GROUP,
         CATEGORY,
-        text("stratum", "The audit's stratum; `random` or `by_label` for imported labels."),
+        text("stratum", "The audit's stratum; `random` or `by_label` for imported labels; `cut` for cut text."),
         text("verdict", "The judge's verdict."),
         count("n_sampled", "Sampled traces. 0 for a judge version that saw only the labelled ones."),
-        number("n_requests", "The same, with a request's several answers from one model counted as one."),
+        number("n_requests", "The same, scaled to the effective number of requests where they have several answers."),
         count("n_issued", "Those drawn for the audit."),
         N_LABELS,
         number("label_sum", "The sum of those labels, with Pass as 1 and Fail as 0."),

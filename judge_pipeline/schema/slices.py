@@ -20,6 +20,7 @@ CATEGORY_RATES = Table(
         CI_HIGH,
         BASIS,
         REASON,
+        day("first_week", "The first week behind θ̂: earlier than `week` where that alone has too few labels."),
     ),
     published=True,
 )

@@ -1,6 +1,19 @@
 """Tables of production traffic."""
 
-from judge_pipeline.schema.shared import ARM, CATEGORY, FILE, GROUP, GROUP_KEY, MODEL, PAIRED, POLICY, TRACE_ID, WEEK
+from judge_pipeline.schema.shared import (
+    ARM,
+    BATCH,
+    CATEGORY,
+    FILE,
+    GROUP,
+    GROUP_KEY,
+    LOGGED_MODEL,
+    MODEL,
+    PAIRED,
+    POLICY,
+    TRACE_ID,
+    WEEK,
+)
 from judge_pipeline.schema.table import Column, Table, count, day, flag, moment, number, text
 
 TRACES = Table(
@@ -12,7 +25,7 @@ TRACES = Table(
         WEEK,
         text("request_id", "The request that was answered; the trace's own id where traces name none."),
         moment("timestamp", "When the request came."),
-        MODEL,
+        LOGGED_MODEL,
         POLICY,
         ARM,
         CATEGORY,
@@ -23,6 +36,9 @@ TRACES = Table(
         number("cost_usd", "What the answer cost."),
         number("latency_ms", "How long it took."),
         Column("extra", "JSON", "The trace's other columns, as an object."),
+        BATCH._replace(description="The batch of its week that counted it; NULL while none has."),
+        Column("unit_key", "UBIGINT", "A digest of its `unit_id`, such as a customer or a session."),
+        flag("is_cut", "Whether the tool that logged it left out part of its text. Nobody can judge it then."),
     ),
     fact=True,
     published=True,
@@ -30,7 +46,7 @@ TRACES = Table(
 
 TRACE_SAMPLE = Table(
     "trace_sample",
-    "One row per trace in a week's random sample. A week is drawn once.",
+    "One row per trace in a week's random sample. Each batch of a week is drawn once.",
     ("trace_id",),
     (
         WEEK,
@@ -41,28 +57,36 @@ TRACE_SAMPLE = Table(
     fact=True,
 )
 
+TRAFFIC_COUNTS = (
+    count("n_traces", "Distinct traces in the group."),
+    count("n_sampled", "Those in the sample."),
+    count("n_costed", "Those with a known cost."),
+    number("cost_usd", "Their total cost."),
+)
+
 TRAFFIC = Table(
     "traffic",
-    "One row per week and group of traffic, counted over all traces when the sample was drawn.",
+    "One row per drawn week and group of traffic, counted over all traces, late ones too.",
     ("week", *GROUP_KEY),
-    (
-        WEEK,
-        *GROUP,
-        count("n_traces", "Distinct traces in the group."),
-        count("n_sampled", "Those in the sample."),
-        count("n_costed", "Those with a known cost."),
-        number("cost_usd", "Their total cost."),
-    ),
-    fact=True,
+    (WEEK, *GROUP, *TRAFFIC_COUNTS),
     published=True,
+)
+
+TRAFFIC_BATCHES = Table(
+    "traffic_batches",
+    "One row per week, batch and group of traffic: the traces that one draw counted and sampled.",
+    ("week", "batch", *GROUP_KEY),
+    (WEEK, BATCH, *GROUP, *TRAFFIC_COUNTS, count("n_late", "Those that arrived after the week's first draw.")),
+    fact=True,
 )
 
 LATENCIES = Table(
     "latencies",
-    "One row per week and group: a histogram of all its latencies, so that any roll-up has a true p95.",
-    ("week", *GROUP_KEY),
+    "One row per week, batch and group: a histogram of all its latencies, so that any roll-up has a true p95.",
+    ("week", "batch", *GROUP_KEY),
     (
         WEEK,
+        BATCH,
         *GROUP,
         Column("latency_ms", "BIGINT[]", "The latencies seen, in whole milliseconds, ascending."),
         Column("n_traces", "BIGINT[]", "How many traces had each."),
@@ -77,9 +101,61 @@ TRACE_WEEKS = Table(
     (
         WEEK,
         count("n_rows", "Valid rows in the source files, before duplicates are removed."),
-        count("n_late", "Traces that arrived after the draw. They are in no estimate."),
+        count("n_late", "Traces that arrived after the week's first draw. They count in its traffic."),
     ),
     published=True,
+)
+
+DRAWN_WEEKS = Table(
+    "drawn_weeks",
+    "One row per week that was drawn: is all of its traffic there, and sampled?",
+    ("week",),
+    (
+        WEEK,
+        count("n_batches", "1, and more where traces came late."),
+        count("n_waiting", "Late traces that no draw has sampled. They widen the intervals by their share."),
+        flag("needs_draw", "Whether the waiting traces are more than a sliver, so that the week is drawn again."),
+        flag("is_complete", "False while usual traffic is missing and nobody has confirmed the gap."),
+    ),
+    published=True,
+)
+
+GAP = text("gap", "What is missing: a day, a model, or a model on a day.")
+
+TRAFFIC_GAPS = Table(
+    "traffic_gaps",
+    "One row per drawn week and part of its usual traffic that is missing.",
+    ("week", "gap"),
+    (WEEK, GAP, flag("is_confirmed", "Whether `judge-pipeline confirm` has said that the gap is real.")),
+    published=True,
+)
+
+CONFIRMED_GAPS = Table(
+    "confirmed_gaps",
+    "One row per gap that a user has confirmed as real.",
+    ("week", "gap"),
+    (WEEK, GAP, moment("confirmed_at", "When it was confirmed.")),
+    fact=True,
+)
+
+WEEK_STARTS = Table(
+    "week_starts",
+    "One row per Monday that starts or ends a drawn week. It stays when `timezone` changes.",
+    ("week",),
+    (WEEK, moment("starts_at", "When the week starts.")),
+    fact=True,
+)
+
+CHOSEN_COMPARISONS = Table(
+    "chosen_comparisons",
+    "One row per pair of policies that is compared when pipeline.yaml lists none. Their roles never change.",
+    ("sequence",),
+    (
+        count("sequence", "The order in which they were chosen."),
+        text("baseline", "The policy to compare with."),
+        text("candidate", "The policy in question."),
+    ),
+    fact=True,
 )
 
 FILE_ID = count("file_id", "A digest of the file's name, size and time, and of the settings that it was read with.")
@@ -94,14 +170,55 @@ TRACE_FILES = Table(
     "trace_files",
     "One row per file in traces/ or in another source, as it was last read.",
     ("file",),
-    (FILE, FILE_ID, *FILE_PROBLEM),
+    (
+        FILE,
+        FILE_ID,
+        *FILE_PROBLEM,
+        text("reading", "A digest of its `columns`, `where` and `unit`; NULL for several files that are read as one."),
+    ),
+)
+
+PLACED_FILES = Table(
+    "placed_files",
+    "One row per trace file that has been checked against the weeks that are drawn.",
+    ("file_id",),
+    (FILE_ID,),
 )
 
 TRACE_FILE_DAYS = Table(
     "trace_file_days",
-    "One row per trace file and day that it has traces for.",
-    ("file_id", "day"),
-    (FILE_ID, DAY, count("n_rows", "Valid rows.")),
+    "One row per trace file, day and model that it has traces for.",
+    ("file_id", "day", "model"),
+    (FILE_ID, DAY, MODEL, count("n_rows", "Valid rows."), count("n_served", "Those that are no shadow answers.")),
+)
+
+DRAWN_DAYS = Table(
+    "drawn_days",
+    "One row per day of a drawn week and model. It outlives the files, and shows what traffic is usual.",
+    ("day", "model"),
+    (DAY, MODEL, count("n_served", "The most served rows that the files have held.")),
+    fact=True,
+)
+
+SPAN_TRACE = text("trace", "The id that a tracing tool gave to all the spans of a trace.")
+
+TRACE_PARTS = Table(
+    "trace_parts",
+    "One row per file of spans and trace that has spans in it.",
+    ("file_id", "trace"),
+    (
+        FILE_ID,
+        SPAN_TRACE,
+        Column("records", "BIGINT[]", "The file's records that hold those spans."),
+        Column("spans", "UBIGINT", "A digest of which spans they are."),
+    ),
+)
+
+SPLIT_TRACES = Table(
+    "split_traces",
+    "One row per trace whose spans lie in several files, and each of those files.",
+    ("file_id", "trace"),
+    (FILE_ID, SPAN_TRACE, text("joined", "The name under which those files are read together.")),
 )
 
 TRACE_INDEX = Table(
@@ -121,6 +238,10 @@ TRACE_INDEX = Table(
         number("latency_ms", "How long it took."),
         flag("call_failed", "Whether the call gave no answer. Such rows are here only while their file is being read."),
         text("cause", "Why the row is rejected. Such rows are here only while their file is being read."),
+        SPAN_TRACE._replace(description="For a row from one file of spans, its trace as in `trace_parts`."),
+        Column("call_key", "UBIGINT", "The digest of a gateway's own id for the call, where it logs one."),
+        Column("provider_key", "UBIGINT", "For such a call, the digest of the id that its provider gave it."),
+        moment("called_at", "For such a call, when it was made."),
     ),
 )
 
@@ -140,19 +261,44 @@ FAILED_CALLS = Table(
     published=True,
 )
 
+ID_REUSERS = Table(
+    "id_reusers",
+    "One row per model whose provider has given one id to several calls. Its calls go by the gateway's ids.",
+    ("model",),
+    (MODEL,),
+    fact=True,
+)
+
 SEEN_TRACES = Table(
     "seen_traces",
-    "One row per trace that the files held when its week was drawn. It tells a re-export from a late trace.",
+    "One row per trace that a draw has counted or passed over. It tells a re-export from a late trace.",
     ("week", "trace_key"),
-    (WEEK, TRACE_KEY),
+    (WEEK, TRACE_KEY, BATCH._replace(description="The batch that counted it; NULL if it was passed over."), PAIRED),
     fact=True,
 )
 
 LATE_TRACES = Table(
     "late_traces",
-    "One row per trace that arrived after its week was drawn.",
+    "One row per trace that arrived after its week was drawn, until a further draw takes it.",
     ("week", "trace_key"),
-    (WEEK, TRACE_KEY, FILE._replace(description="The file that brought it.")),
+    (
+        WEEK,
+        TRACE_KEY,
+        FILE._replace(description="The file that brought it."),
+        MODEL._replace(description="The model; NULL where format 1 noted the trace and its file is gone."),
+        POLICY,
+        ARM,
+        number("cost_usd", "What the answer cost."),
+        number("latency_ms", "How long it took."),
+    ),
+    fact=True,
+)
+
+RELEASED_TRACES = Table(
+    "released_traces",
+    "One row per trace that has left the batch that counted it, until another batch does.",
+    ("trace_key",),
+    (TRACE_KEY, text("came_from", "That week and batch. Traces from one batch are drawn together again.")),
     fact=True,
 )
 
@@ -174,15 +320,27 @@ TABLES = (
     TRACES,
     TRACE_SAMPLE,
     TRAFFIC,
+    TRAFFIC_BATCHES,
     LATENCIES,
     TRACE_WEEKS,
+    DRAWN_WEEKS,
+    TRAFFIC_GAPS,
+    CONFIRMED_GAPS,
+    WEEK_STARTS,
+    CHOSEN_COMPARISONS,
     TRACE_FILES,
+    PLACED_FILES,
     TRACE_FILE_DAYS,
+    DRAWN_DAYS,
+    TRACE_PARTS,
+    SPLIT_TRACES,
     TRACE_INDEX,
     FAILED_TRACES,
     FAILED_CALLS,
+    ID_REUSERS,
     SEEN_TRACES,
     LATE_TRACES,
+    RELEASED_TRACES,
     MISSING_TRACES,
     VERDICT_FILES,
 )

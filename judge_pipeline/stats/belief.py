@@ -75,6 +75,16 @@ class Belief:
         drawn = 0 if self.draws is None else self.draws.var()
         return float((self.low[:, 1].sum() + self.high[:, 1].sum()) / 2 + drawn)
 
+    @classmethod
+    def noise(cls, variance: float, value: float = 0.0) -> "Belief":
+        """A value with normal noise around it."""
+        return cls(value, terms((value, variance, 0)), terms((value, variance, 0)))
+
+    @property
+    def floor(self) -> float:
+        """The width that unknown outcomes leave when all noise is gone."""
+        return float(self.high[:, 0].sum() - self.low[:, 0].sum())
+
     def limits(self, confidence: float) -> tuple[float, float]:
         """The bounds before they are clipped."""
         below, above = tails(confidence)

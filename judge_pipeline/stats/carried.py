@@ -15,22 +15,27 @@ LEAST_INFORMEDNESS = 0.05
 
 
 class Allowance(NamedTuple):
-    """How far TPR and TNR may have moved since they were measured, as standard deviations."""
+    """How far TPR and TNR may have moved in a week, as standard deviations."""
 
     tpr: float = 0.02
     tnr: float = 0.06
+
+    def after(self, weeks: float) -> "Allowance":
+        """A week's moves add up as in a random walk."""
+        return Allowance(self.tpr * weeks**0.5, self.tnr * weeks**0.5)
 
 
 NO_DRIFT = Allowance(0, 0)
 
 
 class Verdicts(NamedTuple):
-    """A group's scored verdicts, its share in the figure, and the calibration of its model."""
+    """A group's scored verdicts, its share in the figure, and the calibration of its model with its age in weeks."""
 
     share: float
     passes: float
     fails: float
     calibration: Calibration
+    age: float = 1
 
 
 def rogan_gladen(raw_rate: float, tpr: float, tnr: float) -> float:
@@ -53,8 +58,9 @@ def carried(groups: Sequence[Verdicts], allowance: Allowance, rng: np.random.Gen
         tpr, tnr = calibration.rates
         assert tpr is not None and tnr is not None
         tprs, tnrs = calibration.draw(rng, sum(member.share for member in members))
-        tprs, tnrs = np.clip(tprs + tpr_shift, 0, 1), np.clip(tnrs + tnr_shift, 0, 1)
-        for share, passes, fails, _ in members:
+        growth = members[0].age ** 0.5
+        tprs, tnrs = np.clip(tprs + growth * tpr_shift, 0, 1), np.clip(tnrs + growth * tnr_shift, 0, 1)
+        for share, passes, fails, *_ in members:
             raws = rng.beta(passes + share / 2, fails + share / 2, DRAWS)
             value += share * rogan_gladen(passes / (passes + fails), tpr, tnr)
             # Clipping each group to [0, 1] would bias a roll-up near 1. The loose bounds only tame the ratio's tails.

@@ -9,7 +9,8 @@ class Cell(NamedTuple):
     """`size` sampled traces with one verdict, of which `n` have a decided label and `unsure` an undecided one.
 
     A label is a number from 0 to 1: Fail is 0 and Pass is 1. `total` is their sum. `spread` is the sum of
-    y·(1 − y), which is 0 unless labels lie between, as scores and ties do.
+    y·(1 − y), which is 0 unless labels lie between, as scores and ties do. Where labelled answers may share a
+    request, they say as much as 1 / `design_effect` as many independent ones.
     """
 
     verdict: str
@@ -18,6 +19,7 @@ class Cell(NamedTuple):
     total: float = 0
     unsure: float = 0
     spread: float = 0
+    design_effect: float = 1
 
     @property
     def asked(self) -> float:
@@ -61,7 +63,7 @@ def beta_shapes(cell: Cell, share_of_class: float, weight: float, unsure_as: flo
     The labels count as n − 2, because tiny cells understate their variance. The Jeffreys prior of ½ is shared among
     a verdict's cells, and scaled by the group's `weight` in the figure, so that priors do not pile up in a roll-up.
     """
-    shrink = max(cell.asked - 2, 0.1) / cell.asked
+    shrink = max(cell.asked - 2, 0.1) / cell.asked / cell.design_effect
     prior = share_of_class * weight / 2
     total = cell.total + unsure_as * cell.unsure
     above, below = shrink * total + prior, shrink * (cell.asked - total) + prior

@@ -55,3 +55,30 @@ def sampling_noise(values: Sequence[float], weights: Sequence[float]) -> Belief:
     sizes = np.array(weights) * sum(weights) / np.square(weights).sum()
     noise = share_noise(sizes, np.array(values))
     return Belief(0, noise, noise)
+
+
+def pool_reweighted(tallies: Sequence[Tally]) -> list[Cell]:
+    """As `pool`, where a few traces stand for much of the traffic.
+
+    The labels may have missed those by chance, and would then look more even than they are. So they count as no more
+    than the effective number that the draw gives on average.
+    """
+    cells = []
+    for cell in pool(tallies):
+        drawn_from = [each for each in tallies if each.cell.verdict == cell.verdict and each.label_weight]
+        traffic = sum(each.cell.size * each.weight for each in drawn_from)
+        squares = sum(each.cell.size * each.weight * each.label_weight for each in drawn_from)
+        excess = cell.asked * squares / traffic**2 if traffic else 1
+        cells.append(cell._replace(design_effect=max(excess, 1)))
+    return cells
+
+
+def effective_labels(parts: Iterable[tuple[float, Sequence[Cell]]]) -> float:
+    """How many labels drawn at random would say as much as those of these cells, each set with its share."""
+    shares = [
+        (share * cell.size / sum(each.size for each in cells), cell.n)
+        for share, cells in parts
+        for cell in cells
+        if cell.n
+    ]
+    return sum(share for share, _ in shares) ** 2 / sum(share**2 / n for share, n in shares) if shares else 0

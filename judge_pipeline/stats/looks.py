@@ -38,9 +38,13 @@ def confidence_at_look(variances: Sequence[float], confidence: float = 0.95) -> 
     return max(confidence, float(2 * ndtr(z) - 1))
 
 
-def accumulate(steps: Sequence[Belief], confidence: float = 0.95) -> Estimate:
-    """A difference that is the sum of its weeks' weighted differences, with bounds for the latest look."""
-    return sum(steps, Belief()).estimate(confidence_at_look([step.variance for step in steps], confidence), (-1, 1))
+def accumulate(steps: Sequence[Belief], confidence: float = 0.95, whole: Belief | None = None) -> Estimate:
+    """A difference that is the sum of its weeks' weighted differences, with bounds for the latest look.
+
+    Where the difference is known otherwise than as that sum, it is given as `whole`.
+    """
+    level = confidence_at_look([step.variance for step in steps], confidence)
+    return (whole or sum(steps, Belief())).estimate(level, (-1, 1))
 
 
 def decide(delta: Estimate, margin: float) -> Decision:

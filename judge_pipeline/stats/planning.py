@@ -20,11 +20,13 @@ USUAL_SPREAD = 0.35
 LEAST_FOR_A_MODEL = 20
 
 
-def judged_cells(theta: float, tpr: float, tnr: float, n_traces: float) -> list[Cell]:
+def judged_cells(theta: float, tpr: float, tnr: float, n_traces: float, unscored: float = 0) -> list[Cell]:
     """The cells by verdict that such a judge makes of such traffic, each as if it had one label at its true rate."""
     passes = {"pass": theta * tpr, "fail": theta * (1 - tpr)}
     shares = {"pass": passes["pass"] + (1 - theta) * (1 - tnr), "fail": passes["fail"] + (1 - theta) * tnr}
-    return [Cell(verdict, share * n_traces, 1, passes[verdict] / share) for verdict, share in shares.items() if share]
+    n_scored = n_traces * (1 - unscored)
+    cells = [Cell(verdict, share * n_scored, 1, passes[verdict] / share) for verdict, share in shares.items() if share]
+    return [*cells, Cell("unscored", n_traces * unscored, 1, theta)] if unscored else cells
 
 
 def expected_width(cells: list[Cell], n_labels: int, confidence: float = 0.95) -> float:
@@ -44,7 +46,7 @@ class Stratum(NamedTuple):
     boost: float = 1
 
 
-def audit_counts(strata: Sequence[Stratum], per_model: int, total: int | None = None) -> list[int]:
+def audit_counts(strata: Sequence[Stratum], per_model: int | Mapping[str, int], total: int | None = None) -> list[int]:
     """Labels for each stratum: `per_model` for each model, or else `total` shared among the models.
 
     Half of the labels go by the square root of a stratum's traffic, so that no guess about it can starve it. The
@@ -53,7 +55,7 @@ def audit_counts(strata: Sequence[Stratum], per_model: int, total: int | None = 
     models = {
         each.model: {index: one for index, one in enumerate(strata) if one.model == each.model} for each in strata
     }
-    budgets = dict.fromkeys(models, per_model)
+    budgets = dict.fromkeys(models, per_model) if isinstance(per_model, int) else dict(per_model)
     if total is not None:
         noise = {
             model: sum(each.traffic * (each.spread or USUAL_SPREAD) for each in own.values())

@@ -21,6 +21,8 @@ class Group(NamedTuple):
     cells: Cells
     is_audited: bool = True
     calibration: Calibration | None = None
+    # The calibration's age in weeks.
+    age: float = 1
 
 
 def rollup(
@@ -38,7 +40,7 @@ def rollup(
             belief += audited(group.cells, share * weight) * share
         elif group.calibration is not None:
             share *= (sizes["pass"] + sizes["fail"]) / sum(sizes.values())
-            verdicts.append(Verdicts(share, sizes["pass"], sizes["fail"], group.calibration))
+            verdicts.append(Verdicts(share, sizes["pass"], sizes["fail"], group.calibration, group.age))
         else:
             continue
         known += share

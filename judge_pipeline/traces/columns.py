@@ -14,6 +14,10 @@ LAYOUT = Layout(
 )
 # The other columns are left out: the same value is text in one file type and a number in another.
 CONTENT = ", ".join(name for name in LAYOUT.known if name != "call_failed")
+# What LiteLLM and Langfuse leave in place of the text that they do not keep.
+CUT_MARKS = r"\(litellm_truncated |\.\.\.truncated by litellm|<truncated due to size exceeding limit>"
+IS_CUT = f"""(regexp_matches(input, '{CUT_MARKS}') OR regexp_matches(output, '{CUT_MARKS}')
+    OR arm = 'pair' AND regexp_matches(extra, '{CUT_MARKS}'))"""
 
 
 def key_of(id_column: str) -> str:
@@ -66,6 +70,11 @@ def extra_object(table: InputTable) -> tuple[str, dict[str, str]]:
     names = {f"extra_{place}": name for place, name in enumerate(sorted(table.columns.keys() - set(LAYOUT.known)))}
     pairs = ", ".join(f"${parameter}::VARCHAR, {table.columns[name].sql}" for parameter, name in names.items())
     return f"json_object({pairs})", names
+
+
+def unit_key(table: InputTable) -> str:
+    """SQL for the digest of `unit_id`. The id stays among the extra columns, where redaction can reach it."""
+    return key_of(values.name(table.column("unit_id").as_text(), values.MORE_NULL_WORDS))
 
 
 def _has_decimal_commas(store: Store, table: InputTable) -> bool:

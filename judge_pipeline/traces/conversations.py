@@ -59,6 +59,14 @@ def readable(asked: Any, answered: Any) -> tuple[str, str]:
     )
 
 
+def has_question(asked: str | None) -> bool:
+    """Whether an `input` holds the user's words. A call that resumes a stored conversation has only tool results."""
+    if not asked:
+        return False
+    turns = f"\n\n{asked}"
+    return "\n\nUser: " in turns or "\n\nTool result (" not in turns
+
+
 def split_answer(messages: list[dict[str, Any]]) -> tuple[list[dict[str, Any]], list[dict[str, Any]]]:
     """What came before the model's last words, and those words."""
     start = len(messages)

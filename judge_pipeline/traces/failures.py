@@ -1,7 +1,8 @@
 """Calls that gave no answer. They are counted apart, as there is nothing to judge."""
 
 from judge_pipeline.schema.traces import FAILED_CALLS
-from judge_pipeline.traces.late import WEEK_OF_DAY
+from judge_pipeline.traces.boundaries import WEEK_OF_DAY
+from judge_pipeline.traces.columns import key_of
 from judge_pipeline.warehouse.problems import Problem
 from judge_pipeline.warehouse.store import Store
 
@@ -20,13 +21,18 @@ def set_failures_apart(store: Store, file_id: int) -> None:
 def forget_failures(store: Store, file_id: int | None) -> None:
     """A drawn week keeps its count, as it keeps its traffic."""
     store.execute(
-        "DELETE FROM failed_traces WHERE file_id = $file_id AND week NOT IN (SELECT week FROM traffic)", file_id=file_id
+        "DELETE FROM failed_traces WHERE file_id = $file_id AND week NOT IN (SELECT week FROM traffic_batches)",
+        file_id=file_id,
     )
 
 
 def count_failures(store: Store) -> list[Problem]:
     store.rebuild(
-        FAILED_CALLS, "SELECT week, model, count(DISTINCT trace_key) AS n_failed FROM failed_traces GROUP BY ALL"
+        FAILED_CALLS,
+        # A call that failed in one file of a trace may have been answered in the next.
+        f"""SELECT week, model, count(DISTINCT trace_key) AS n_failed FROM failed_traces
+        ANTI JOIN (SELECT file_id, {key_of("trace")} AS trace_key FROM split_traces) USING (file_id, trace_key)
+        GROUP BY ALL""",
     )
     if not store.value("SELECT count(*) FROM failed_calls"):
         return []

@@ -1,31 +1,106 @@
 """Read each trace file once, and keep what counting and sampling need from it."""
 
+from collections.abc import Iterable
+from functools import partial
+
+from judge_pipeline.errors import InputError
 from judge_pipeline.hashing import digest
 from judge_pipeline.progress import track
 from judge_pipeline.project import Project
-from judge_pipeline.schema.traces import TRACE_FILES
+from judge_pipeline.schema.traces import PLACED_FILES, TRACE_FILES
+from judge_pipeline.traces.baselines import choose_comparisons
+from judge_pipeline.traces.batches import assign_batches
+from judge_pipeline.traces.boundaries import day_of_timestamp, fix_week_starts
+from judge_pipeline.traces.call_ids import separate_reused_ids
 from judge_pipeline.traces.columns import key_of, trace_rows
 from judge_pipeline.traces.failures import count_failures, forget_failures, set_failures_apart
-from judge_pipeline.traces.late import late_warnings, note_late_traces, rebuild_trace_weeks
+from judge_pipeline.traces.late import note_late_traces
 from judge_pipeline.traces.mapping import IN_SETTINGS
 from judge_pipeline.traces.opening import open_traces
 from judge_pipeline.traces.origins import Origin, list_origins
+from judge_pipeline.traces.own_calls import is_own_call
 from judge_pipeline.traces.reading.files import clear_scratch
 from judge_pipeline.traces.reading.rejections import file_problem, forget_rejections, reject_rows
-from judge_pipeline.traces.reading.table import InputTable, UnreadableFileError
+from judge_pipeline.traces.reading.table import InputTable, NoTracesError, UnreadableFileError
+from judge_pipeline.traces.redating import follow_corrected_dates
+from judge_pipeline.traces.split_traces import find_split_traces, joined_origins, note_parts
+from judge_pipeline.traces.traffic import summarize_traffic
 from judge_pipeline.warehouse.problems import Problem, report_problems
 from judge_pipeline.warehouse.store import Store
 
 STAGE = "traces"
 # Raise this when a release reads the same file differently.
-READING_RULES = 2
+READING_RULES = 3
+
+# What held a week's draw up is forgotten once that week has nothing left to draw.
+SETTLED_HOLDS = """
+DELETE FROM problems WHERE stage ^@ 'hold ' AND severity <> 'warning' AND stage NOT IN (
+    SELECT 'hold ' || week FROM trace_weeks LEFT JOIN drawn_weeks USING (week) WHERE needs_draw IS NOT false
+)
+"""
+# A file of outer steps alone is no trouble when the calls of its traces are in other files.
+FILE_PROBLEMS = """
+SELECT file, problem, severity FROM trace_files
+WHERE problem IS NOT NULL AND NOT (
+    severity = 'warning' AND file_id IN (SELECT file_id FROM split_traces EXCEPT SELECT file_id FROM trace_file_days)
+)
+ORDER BY file
+"""
 
 
 def index_trace_files(store: Store, project: Project) -> None:
-    """Bring the index, `trace_weeks` and this stage's problems in line with traces/ and the other sources."""
+    """Bring the index, the counts of traffic and this stage's problems in line with the sources."""
     clear_scratch(project)
-    present = _present_files(project)
-    indexed = store.rows("SELECT file, file_id FROM trace_files")
+    fix_week_starts(store, project.settings.timezone)
+    origins = list_origins(project)
+    _read_changes(store, project, origins.values(), joined=False)
+    if _files_changed(store):
+        find_split_traces(store)
+    _read_changes(store, project, joined_origins(store, origins).values(), joined=True)
+    problems = _file_problems(store)
+    if _files_changed(store):
+        try:
+            _place_traces(store, project)
+        except InputError as error:
+            problems.append(Problem(f"New traces could not be checked against the drawn weeks. {error}", "bad_input"))
+    with store.transaction():
+        summarize_traffic(store, project.settings)
+        choose_comparisons(store)
+        store.execute(SETTLED_HOLDS)
+        report_problems(store, STAGE, [*problems, *count_failures(store)])
+
+
+def _files_changed(store: Store) -> bool:
+    indexed = store.column("SELECT file_id FROM trace_files WHERE file_id IS NOT NULL")
+    return set(indexed) != set(store.column("SELECT file_id FROM placed_files"))
+
+
+def _place_traces(store: Store, project: Project) -> None:
+    """Work out what the changed files mean for the weeks that are drawn."""
+    with store.transaction():
+        ids_changed = separate_reused_ids(store)
+        dates_changed = follow_corrected_dates(store, project)
+        if ids_changed or dates_changed:
+            store.execute("DELETE FROM placed_files")
+        note_late_traces(store, project)
+        assign_batches(store)
+        store.rebuild(PLACED_FILES, "SELECT file_id FROM trace_files WHERE file_id IS NOT NULL")
+
+
+def _file_problems(store: Store) -> list[Problem]:
+    """A fault in the settings is told once, and not for each file that it stops."""
+    problems: dict[str, Problem] = {}
+    for each in store.rows(FILE_PROBLEMS):
+        cause = each["problem"].removeprefix(f"{each['file']}: ")
+        key = cause.partition(" (")[0] if cause.startswith(IN_SETTINGS) else each["problem"]
+        problems.setdefault(key, Problem(each["problem"], each["severity"]))
+    return list(problems.values())
+
+
+def _read_changes(store: Store, project: Project, origins: Iterable[Origin], joined: bool) -> None:
+    """Forget the origins that are gone or changed, and read those that are new."""
+    present = {_file_id(project, origin): origin for origin in origins}
+    indexed = store.rows("SELECT file, file_id FROM trace_files WHERE (reading IS NULL) = $joined", joined=joined)
     for each in indexed:
         if each["file_id"] not in present:
             _forget(store, each["file"], each["file_id"])
@@ -36,46 +111,28 @@ def index_trace_files(store: Store, project: Project) -> None:
             for number, origin in unread.items():
                 _index_file(store, project, origin, number)
                 advance(1)
-    with store.transaction():
-        rebuild_trace_weeks(store)
-        report_problems(store, STAGE, [*_file_problems(store), *late_warnings(store), *count_failures(store)])
 
 
-def _file_problems(store: Store) -> list[Problem]:
-    """A fault in the settings is told once, and not for each file that it stops."""
-    found = store.rows("SELECT file, problem, severity FROM trace_files WHERE problem IS NOT NULL ORDER BY file")
-    problems: dict[str, Problem] = {}
-    for each in found:
-        cause = each["problem"].removeprefix(f"{each['file']}: ")
-        key = cause.partition(" (")[0] if cause.startswith(IN_SETTINGS) else each["problem"]
-        problems.setdefault(key, Problem(each["problem"], each["severity"]))
-    return list(problems.values())
-
-
-def _present_files(project: Project) -> dict[int, Origin]:
+def _file_id(project: Project, origin: Origin) -> int:
     settings = project.settings
     rules = READING_RULES, settings.timezone, settings.encoding, settings.traces.redact
-    return {
-        int(digest(origin.name, origin.version, origin.reading.model_dump(), rules, length=15), 16): origin
-        for origin in list_origins(project).values()
-    }
+    return int(digest(origin.name, origin.version, origin.reading.model_dump(), rules, length=15), 16)
 
 
 def _forget(store: Store, file: str, number: int | None) -> None:
     with store.transaction():
         store.execute("DELETE FROM trace_files WHERE file = $file", file=file)
-        store.execute("DELETE FROM trace_file_days WHERE file_id = $number", number=number)
-        store.execute("DELETE FROM trace_index WHERE file_id = $number", number=number)
+        for table in ("trace_file_days", "trace_index", "trace_parts"):
+            store.execute(f"DELETE FROM {table} WHERE file_id = $number", number=number)
         forget_failures(store, number)
         forget_rejections(store, STAGE, file)
 
 
 def _index_file(store: Store, project: Project, origin: Origin, number: int) -> None:
-    file = origin.name
     try:
-        with open_traces(store, project, origin) as table, store.transaction():
-            _insert_rows(store, project, table, number)
-            problem = reject_rows(store, STAGE, file, f"FROM trace_index WHERE file_id = {number}")
+        with open_traces(store, project, origin, partial(note_parts, store, number)) as table, store.transaction():
+            _insert_rows(store, project, table, number, is_joined=bool(origin.members))
+            problem = reject_rows(store, STAGE, origin.name, f"FROM trace_index WHERE file_id = {number}")
             if problem:
                 unused = "true" if problem.severity == "bad_input" else "cause IS NOT NULL"
                 store.execute(f"DELETE FROM trace_index WHERE file_id = {number} AND {unused}")
@@ -83,30 +140,39 @@ def _index_file(store: Store, project: Project, origin: Origin, number: int) -> 
                 set_failures_apart(store, number)
             store.execute(
                 f"""INSERT INTO trace_file_days BY NAME
-                SELECT {number} AS file_id, day, count(*) AS n_rows
-                FROM trace_index WHERE file_id = {number} GROUP BY day"""
+                SELECT {number} AS file_id, day, model, count(*) AS n_rows,
+                    count(*) FILTER (arm <> 'shadow') AS n_served
+                FROM trace_index WHERE file_id = {number} GROUP BY day, model"""
             )
-            note_late_traces(store, file, number)
-            _remember(store, file, number, problem)
+            _remember(store, origin, number, problem)
+    except NoTracesError:
+        _remember(store, origin, number, None)
     except UnreadableFileError as error:
-        _remember(store, file, number if error.lasting else None, file_problem(file, error))
+        _remember(store, origin, number if error.lasting else None, file_problem(origin.name, error))
 
 
-def _insert_rows(store: Store, project: Project, table: InputTable, number: int) -> None:
+def _insert_rows(store: Store, project: Project, table: InputTable, number: int, is_joined: bool) -> None:
     # A quoted cell is cut short, where a pattern might no longer match it, so the quotation goes as a whole.
     cause = "regexp_replace(cause, '(?s) ''.*'' is ', ' is ')" if project.settings.traces.redact else "cause"
-    local = "CASE WHEN $zone = 'UTC' THEN timestamp ELSE timezone($zone, make_timestamptz(epoch_us(timestamp))) END"
+    rows = trace_rows(store, table)
+    of_exports = ""
+    if table.format_name:
+        of_exports = f"""{"NULL" if is_joined else "span_trace"} AS trace, {key_of("gateway_id")} AS call_key,
+            IF(gateway_id IS NULL, NULL, {key_of("trace_id")}) AS provider_key,
+            IF(gateway_id IS NULL, NULL, timestamp) AS called_at,"""
     store.execute(
         f"""INSERT INTO trace_index BY NAME
-        SELECT {number} AS file_id, row, CASE WHEN cause IS NULL THEN ({local})::DATE END AS day,
+        SELECT {number} AS file_id, row, {of_exports}
+            CASE WHEN cause IS NULL THEN {day_of_timestamp(store, project.settings.timezone)} END AS day,
             {key_of("trace_id")} AS trace_key, {key_of("nullif(named_request, trace_id)")} AS request_key,
             model, policy, arm, cost_usd, latency_ms, call_failed, {cause} AS cause
-        FROM ({trace_rows(store, table)})""",
-        zone=project.settings.timezone,
+        FROM ({rows}) WHERE NOT {is_own_call(store, project.settings, table)}""",
         **table.parameters,
     )
 
 
-def _remember(store: Store, file: str, number: int | None, problem: Problem | None) -> None:
+def _remember(store: Store, origin: Origin, number: int | None, problem: Problem | None) -> None:
     message, severity = problem or (None, None)
-    store.append(TRACE_FILES, [{"file": file, "file_id": number, "problem": message, "severity": severity}])
+    reading = None if origin.members else digest(origin.reading.model_dump())
+    row = {"file": origin.name, "file_id": number, "problem": message, "severity": severity, "reading": reading}
+    store.append(TRACE_FILES, [row])

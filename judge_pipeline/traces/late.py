@@ -1,52 +1,107 @@
-"""Which weeks have traces, and which traces came after their week was drawn."""
+"""Traces that come after their week was drawn. They are counted at once, and wait for a further draw."""
 
-from judge_pipeline.schema.traces import TRACE_WEEKS
-from judge_pipeline.warehouse.problems import Problem
+from datetime import date
+
+from judge_pipeline.project import Project
+from judge_pipeline.traces.batches import STORED_KEY
+from judge_pipeline.traces.boundaries import WEEK_OF_DAY, rows_of_week
+from judge_pipeline.traces.rereading import load_traces, read_again
 from judge_pipeline.warehouse.store import Store
+from judge_pipeline.warehouse.views import WAITING
 
-WEEK_OF_DAY = "date_trunc('week', day)::DATE"
+# Up to these shares, waiting traces only widen the intervals: a further sheet would cost more than it tells.
+SLIVER_OF_A_WEEK, SLIVER_OF_A_PART = 0.01, 0.02
+FEWEST_WORTH_A_DRAW = 10
+MOST_COMPARED = 5000
+
+# A part is a model, a policy or an arm.
+WEEKS_TO_DRAW_AGAIN = f"""
+SELECT DISTINCT week FROM (
+    SELECT week, grouping(model, policy, arm) = 7 AS is_whole, sum(n_traces) FILTER (batch = {WAITING}) AS n_waiting,
+        n_waiting / sum(n_traces) AS share
+    FROM counted_traffic WHERE NOT (arm = 'pair' AND paired)
+    GROUP BY GROUPING SETS (week, (week, model), (week, policy), (week, arm))
+)
+WHERE IF(is_whole, share > {SLIVER_OF_A_WEEK}, share > {SLIVER_OF_A_PART} AND n_waiting >= {FEWEST_WORTH_A_DRAW})
+"""
+WEEKS_WITH_NEW_FILES = f"""
+SELECT {WEEK_OF_DAY} FROM trace_file_days ANTI JOIN placed_files USING (file_id)
+INTERSECT SELECT week FROM traffic_batches ORDER BY ALL
+"""
 
 
-def note_late_traces(store: Store, file: str, file_id: int) -> None:
-    drawn_weeks = store.column(
-        f"SELECT {WEEK_OF_DAY} FROM trace_file_days WHERE file_id = $file_id INTERSECT SELECT week FROM traffic",
-        file_id=file_id,
-    )
-    for week in drawn_weeks:
+def note_late_traces(store: Store, project: Project) -> None:
+    """Bring `late_traces` in line with the files that are not placed yet, and with those that are gone."""
+    for week in store.column(WEEKS_WITH_NEW_FILES):
         store.execute(
-            """INSERT INTO late_traces BY NAME
-            SELECT DISTINCT $week AS week, trace_key, $file AS file
-            FROM (SELECT trace_key FROM trace_index WHERE file_id = $file_id AND day BETWEEN $week AND $week + 6)
+            f"""CREATE OR REPLACE TEMP TABLE arrivals AS
+            FROM ({rows_of_week(week)}) ANTI JOIN placed_files USING (file_id)
             ANTI JOIN (FROM seen_traces WHERE week = $week) USING (trace_key)
-            ANTI JOIN (FROM late_traces WHERE week = $week) USING (trace_key)""",
+            QUALIFY row_number() OVER (PARTITION BY trace_key ORDER BY file_id, row) = 1""",
             week=week,
-            file=file,
-            file_id=file_id,
+        )
+        if store.value("SELECT count(*) FROM arrivals"):
+            store.execute(
+                "DELETE FROM late_traces WHERE week = $week AND trace_key IN (SELECT trace_key FROM arrivals)",
+                week=week,
+            )
+            _pass_over_new_ids_of_old_traces(store, project, week)
+            store.execute(
+                """INSERT INTO late_traces BY NAME
+                SELECT $week AS week, trace_key, file, model, policy, arm, cost_usd, latency_ms
+                FROM arrivals JOIN trace_files USING (file_id)""",
+                week=week,
+            )
+        store.execute("DROP TABLE arrivals")
+    _forget_withdrawn(store)
+
+
+def _forget_withdrawn(store: Store) -> None:
+    """A sliver stays counted when its file goes. More than that can no longer be drawn, and was taken back."""
+    to_draw = store.column(WEEKS_TO_DRAW_AGAIN)
+    for week in store.column("SELECT DISTINCT week FROM waiting_traces"):
+        store.execute(
+            f"""DELETE FROM late_traces
+            WHERE week = $week AND trace_key NOT IN (SELECT trace_key FROM ({rows_of_week(week)}))
+                AND ($is_to_draw OR trace_key IN (SELECT trace_key FROM indexed_traces))""",
+            week=week,
+            is_to_draw=week in to_draw,
         )
 
 
-def rebuild_trace_weeks(store: Store) -> None:
-    store.rebuild(
-        TRACE_WEEKS,
-        f"""SELECT week, sum(n_rows) AS n_rows, sum(n_late) AS n_late FROM (
-            SELECT {WEEK_OF_DAY} AS week, n_rows, 0 AS n_late FROM trace_file_days
-            UNION ALL SELECT week, 0, 0 FROM traffic
-            UNION ALL SELECT week, 0, count(*) FROM late_traces GROUP BY week
-        ) GROUP BY week ORDER BY week""",
-    )
+def _pass_over_new_ids_of_old_traces(store: Store, project: Project, week: date) -> None:
+    """Keep an export that was made again with other ids, or is read under another mapping, from doubling its week.
 
-
-def late_warnings(store: Store) -> list[Problem]:
-    """The count stays for good, but the warning goes with the files that brought the traces."""
-    weeks = store.rows(
-        """SELECT week, count(*) AS n_late, min(file) AS file, count(DISTINCT file) AS n_files
-        FROM late_traces SEMI JOIN trace_files USING (file) GROUP BY week ORDER BY week"""
+    It shows in stored traces whose ids are in no file any more, and whose time and text are among the arrivals. They
+    are a sample, and speak for all arrivals of their day and model.
+    """
+    store.execute(
+        f"""CREATE OR REPLACE TEMP TABLE vanished AS
+        SELECT trace_id, timestamp, model, input, output FROM traces
+        WHERE week = $week AND batch IS NOT NULL AND NOT contains(trace_id, ' | ')
+            AND {STORED_KEY} NOT IN (SELECT trace_key FROM ({rows_of_week(week)}))""",
+        week=week,
     )
-    return [
-        Problem(
-            f"Week {each['week']} has late traces: {each['n_late']:,} arrived after its sample was drawn, in "
-            f"{each['file']}{' and other files' if each['n_files'] > 1 else ''}. They are in no estimate. "
-            "Run each week only once its export is complete."
+    if store.value("SELECT count(*) FROM vanished"):
+        store.execute("CREATE TEMP TABLE timed (file_id BIGINT, row BIGINT, timestamp TIMESTAMP)")
+        read_again(store, project, "FROM arrivals", "timed", lambda _: ("file_id, row, timestamp", {}))
+        store.execute(
+            f"""CREATE TEMP TABLE suspects AS
+            FROM arrivals JOIN timed USING (file_id, row) SEMI JOIN vanished USING (timestamp, model)
+            ORDER BY trace_key LIMIT {MOST_COMPARED}"""
         )
-        for each in weeks
-    ]
+        load_traces(store, project, "FROM suspects", "compared")
+        store.execute(
+            f"""CREATE TEMP TABLE repeated AS
+            SELECT DISTINCT day, suspects.model FROM suspects JOIN compared ON trace_key = {STORED_KEY}
+            WHERE (compared.timestamp, compared.model, input, output)
+                IN (SELECT (timestamp, model, input, output) FROM vanished)"""
+        )
+        is_repeated = "(day, model) IN (SELECT (day, model) FROM repeated)"
+        store.execute(
+            f"INSERT INTO seen_traces BY NAME SELECT $week AS week, trace_key FROM arrivals WHERE {is_repeated}",
+            week=week,
+        )
+        store.execute(f"DELETE FROM arrivals WHERE {is_repeated}")
+        store.execute("DROP TABLE timed; DROP TABLE suspects; DROP TABLE compared; DROP TABLE repeated")
+    store.execute("DROP TABLE vanished")

@@ -5,9 +5,11 @@ from judge_pipeline.hashing import digest
 from judge_pipeline.project import Project
 from judge_pipeline.schema.problems import REJECTED_ROWS
 from judge_pipeline.schema.traces import MISSING_TRACES
+from judge_pipeline.traces.batches import assign_batches
 from judge_pipeline.traces.columns import key_of
+from judge_pipeline.traces.duplicates import find_spare_copies
 from judge_pipeline.traces.index import index_trace_files
-from judge_pipeline.traces.rereading import find_spare_copies, store_traces
+from judge_pipeline.traces.rereading import store_traces
 from judge_pipeline.warehouse.problems import Problem, report_problems
 from judge_pipeline.warehouse.store import Store
 
@@ -39,11 +41,12 @@ def _fetch(store: Store, project: Project) -> list[Problem]:
     with store.transaction():
         store.execute(
             f"""CREATE TEMP TABLE found AS
-            FROM trace_index WHERE trace_key IN (SELECT {key_of("trace_id")} FROM ({sought}))""",
+            FROM indexed_traces WHERE trace_key IN (SELECT {key_of("trace_id")} FROM ({sought}))""",
             searched=searched,
         )
         conflicts = find_spare_copies(store, project, "FROM found")
         store_traces(store, project, "FROM found ANTI JOIN spare_copies USING (file_id, row)")
+        assign_batches(store)
         store.rebuild(MISSING_TRACES, f"SELECT trace_id, $searched AS searched FROM ({UNSTORED})", searched=searched)
         store.execute("DROP TABLE found; DROP TABLE spare_copies")
     return conflicts

@@ -33,7 +33,11 @@ def apply_mapping(store: Store, table: InputTable, reading: Reading) -> InputTab
     visible = [f"{_typed(store, table, column)} AS {identifier(name)}" for name, column in named.items()]
     kept = {name: column for name, column in table.columns.items() if name not in map(fold, reading.columns)}
     carried = [f"{column.sql} AS kept_{place}" for place, column in enumerate(kept.values())]
-    own = ["row AS source_row", "fault AS source_fault", f"{table.finished} AS source_finished"]
+    own = ["row AS source_row", "fault AS source_fault"]
+    if table.format_name:
+        # An id that the user has mapped is not ours to replace.
+        gateway_id = "NULL::VARCHAR" if "trace_id" in map(fold, reading.columns) else "gateway_id"
+        own += ["span_trace AS source_trace", f"{gateway_id} AS source_gateway_id", "is_broken AS source_is_broken"]
     rows = f"SELECT {', '.join([*own, *visible, *carried])} FROM ({table.scan()})"
 
     def type_of(setting: str, expression: str) -> str:
@@ -54,19 +58,20 @@ def apply_mapping(store: Store, table: InputTable, reading: Reading) -> InputTab
         for place, (name, column) in enumerate(kept.items())
         if name not in renamed
     }
-    selected = ["source_row AS row", "source_fault AS fault", "source_finished AS finished"]
+    selected = ["source_row AS row", "source_fault AS fault"]
+    if table.format_name:
+        selected += ["source_trace AS span_trace", "source_gateway_id AS gateway_id"]
     selected += [column.sql for column in columns.values()]
     for place, (name, expression) in enumerate(reading.columns.items()):
         column = SourceColumn(f"mapped_{place}", type_of(f"columns.{name}", expression))
-        is_json_value = column.type == "JSON" and fold(name) in LAYOUT.known
-        columns[fold(name)] = SourceColumn(f"({column.sql} ->> '$')") if is_json_value else column
+        columns[fold(name)] = column.as_text() if fold(name) in LAYOUT.known else column
         selected.append(f"({expression}\n) AS {column.sql}")
     condition = "true"
     if reading.where:
         if type_of("where", reading.where) != "BOOLEAN":
             raise UnreadableFileError(f"{IN_SETTINGS}traces.where is not a condition. Write one, as in env = 'prod'.")
         # A record that could not be split has nothing to filter by, and must still be reported.
-        broken = "source_fault IS NOT NULL AND " + ("source_finished IS NULL" if table.format_name else "true")
+        broken = "source_is_broken" if table.format_name else "source_fault IS NOT NULL"
         condition = f"({reading.where}\n) OR ({broken})"
     records = f"SELECT {', '.join(selected)} FROM ({rows}) WHERE {condition}"
     return replace(table, records=records, columns=columns, unpacked=(), is_mapped=True)

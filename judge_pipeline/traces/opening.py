@@ -1,6 +1,6 @@
 """An origin as a table with a trace's columns, whatever its format."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
 import duckdb
@@ -17,25 +17,37 @@ from judge_pipeline.traces.proposal import MissingColumnsError
 from judge_pipeline.traces.reading.files import read_file, scratch_folder
 from judge_pipeline.traces.reading.table import InputTable, Layout, UnreadableFileError
 from judge_pipeline.traces.redaction import redact
+from judge_pipeline.traces.split_traces import part_in
 from judge_pipeline.warehouse.store import Store
 
 ANY_TABLE = Layout(required=(), optional=LAYOUT.known)
 EXPRESSION_ERRORS = (duckdb.DataError, duckdb.InvalidInputException, duckdb.BinderException)
 
 
+# It is given the Parquet files that one file's spans were converted to.
+SpanListener = Callable[[Sequence[str]], None]
+
+
 @contextmanager
-def open_traces(store: Store, project: Project, origin: Origin) -> Iterator[InputTable]:
+def open_traces(
+    store: Store, project: Project, origin: Origin, on_spans: SpanListener | None = None
+) -> Iterator[InputTable]:
     """Queries on the table belong inside the block: their errors too become UnreadableFileError."""
     reading, patterns = origin.reading, project.settings.traces.redact
     try:
         with scratch_folder(project) as scratch:
-            table = read_file(store, project, origin.fetch(scratch), ANY_TABLE, scratch)
-            found = list(table.columns)
-            # Whoever maps both texts is describing the file's own columns.
-            is_described = {"input", "output"} <= set(map(fold, reading.columns))
-            if not is_described and (known := format_of(table)):
-                conversion = Conversion(known, set(map(fold, mentioned_names(reading))))
-                table = read_export(store, table, conversion, reading.unit, scratch)
+            conversion = Conversion(set(map(fold, mentioned_names(reading))), scratch)
+            if origin.members:
+                found = _convert_members(store, project, origin, conversion)
+                table = read_export(conversion, reading.unit)
+            else:
+                table = read_file(store, project, origin.fetch(scratch), ANY_TABLE, scratch)
+                found = list(table.columns)
+                if known := format_of(table, reading):
+                    conversion.write_spans(store, table, known)
+                    if on_spans:
+                        on_spans(conversion.parts)
+                    table = read_export(conversion, reading.unit)
             table = read_as_pairs(apply_mapping(store, table, reading))
             if missing := [name for name in LAYOUT.required if name not in table.columns]:
                 raise MissingColumnsError(missing, found, table.format_name)
@@ -53,3 +65,16 @@ def open_traces(store: Store, project: Project, origin: Origin) -> Iterator[Inpu
     except UnreadableFileError as error:
         error.args = (redact(str(error), patterns),)
         raise
+
+
+def _convert_members(store: Store, project: Project, origin: Origin, conversion: Conversion) -> list[str]:
+    """Convert the spans that each file has of the joined traces. Return the names of the files' columns."""
+    found: list[str] = []
+    for number, member in enumerate(origin.members):
+        folder = conversion.scratch / f"member-{number}"
+        folder.mkdir()
+        table = read_file(store, project, member.fetch(folder), ANY_TABLE, folder)
+        found += [name for name in table.columns if name not in found]
+        if known := format_of(table, origin.reading):
+            conversion.write_spans(store, table, known, *part_in(store, origin, member))
+    return found

@@ -2,6 +2,7 @@
 
 import glob
 import os
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
@@ -25,22 +26,38 @@ class Origin(NamedTuple):
     reading: Reading
     # Gives a local file, and may write it into the scratch folder that it is given.
     fetch: Callable[[Path], Path]
+    # The files that are read as one, where traces have their spans in several.
+    members: tuple["Origin", ...] = ()
 
 
 def list_origins(project: Project) -> dict[str, Origin]:
-    """By name. A file in traces/ that a source also names is read once, with that source's settings."""
+    """By name. A file is read once with each source's own settings, or else once with the general ones."""
     settings = project.settings.traces
-    origins = list(_files(project, input_files(project.traces), settings.reading_of()))
+    general = settings.reading_of()
+    found = list(_files(project, input_files(project.traces), general))
     for source in settings.sources:
-        reading = settings.reading_of(source)
-        try:
-            found = list(_of_source(project, source, reading))
-            if not found:
-                raise EmptyFileError("no file matches this source. Check `traces.sources` in pipeline.yaml.")
-        except UnreadableFileError as error:
-            found = [Origin(str(source.path or source.database), str(error), reading, partial(_fail, error))]
-        origins += found
-    return {origin.name: origin for origin in origins}
+        found += _of_source_or_failure(project, source, settings.reading_of(source))
+    by_file: dict[str, list[Origin]] = defaultdict(list)
+    for origin in found:
+        if all(origin.reading != other.reading for other in by_file[origin.name]):
+            by_file[origin.name].append(origin)
+    origins = {}
+    for file, listed in by_file.items():
+        own = [origin for origin in listed if origin.reading != general] or listed
+        for number, origin in enumerate(own, 1):
+            name = file if number == 1 else f"{file} (mapping {number})"
+            origins[name] = origin._replace(name=name)
+    return origins
+
+
+def _of_source_or_failure(project: Project, source: TraceSource, reading: Reading) -> list[Origin]:
+    """A source that gives no file is one origin, which fails with the cause when it is opened."""
+    try:
+        if found := list(_of_source(project, source, reading)):
+            return found
+        raise EmptyFileError("no file matches this source. Check `traces.sources` in pipeline.yaml.")
+    except UnreadableFileError as error:
+        return [Origin(str(source.path or source.database), str(error), reading, partial(_fail, error))]
 
 
 def _fail(error: UnreadableFileError, _: Path) -> Path:

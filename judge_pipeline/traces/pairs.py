@@ -8,18 +8,23 @@ from judge_pipeline.traces.reading import values
 from judge_pipeline.traces.reading.table import InputTable, SourceColumn
 from judge_pipeline.warehouse.store import Store
 
+# A pair belongs to the batch of its later answer, and stands for as much traffic as that batch's paired sample does.
 PAIRS = """
 CREATE TEMP TABLE pairs AS
-WITH sampled AS (FROM trace_sample JOIN traces USING (week, trace_id) WHERE week = $week AND paired)
+WITH sampled AS (FROM trace_sample JOIN traces USING (week, trace_id) WHERE week = $week AND paired),
+weights AS (
+    SELECT batch, sum(n_traces) / sum(n_sampled) AS weight FROM traffic_batches
+    WHERE week = $week AND paired AND arm <> 'pair' GROUP BY batch
+)
 SELECT a.* REPLACE (
         a.trace_id || ' | ' || b.trace_id AS trace_id, a.model || ' vs ' || b.model AS model, 'pair' AS arm,
-        NULL::DOUBLE AS cost_usd, NULL::DOUBLE AS latency_ms,
+        NULL::DOUBLE AS cost_usd, NULL::DOUBLE AS latency_ms, weights.batch AS batch, a.is_cut OR b.is_cut AS is_cut,
         json_merge_patch(a.extra, json_object('output_b', b.output, 'model_a', a.model, 'model_b', b.model)) AS extra
-    ),
-    (SELECT sum(n_traces) / sum(n_sampled) FROM traffic WHERE week = $week AND paired) AS weight
-FROM sampled a JOIN sampled b USING (request_id)
-WHERE a.arm <> 'shadow' AND b.arm = 'shadow'
+    ), weight
+FROM sampled a JOIN sampled b USING (request_id) JOIN weights ON weights.batch = greatest(a.batch, b.batch)
+WHERE a.arm NOT IN ('shadow', 'pair') AND b.arm = 'shadow'
 """
+MADE_PAIRS = "week = $week AND arm = 'pair' AND paired"
 
 
 def read_as_pairs(table: InputTable) -> InputTable:
@@ -28,8 +33,7 @@ def read_as_pairs(table: InputTable) -> InputTable:
         return table
 
     def text(name: str) -> SourceColumn:
-        column = table.column(name)
-        return SourceColumn(f"({column.sql} ->> '$')" if column.type == "JSON" else column.text)
+        return SourceColumn(table.column(name).as_text().text)
 
     a, b = (values.group_name(text(name)) for name in ("model_a", "model_b"))
     columns = {name: column for name, column in table.columns.items() if name != "output_a"} | {
@@ -44,20 +48,23 @@ def read_as_pairs(table: InputTable) -> InputTable:
 
 
 def pair_shadow_answers(store: Store, settings: Settings, week: date) -> None:
-    """A sampled request's served answer as A, with each shadow answer as B. Once, and only where it is wanted."""
+    """Pair each sampled request's served answer, as A, with each shadow answer as B. Only where it is wanted."""
     is_wanted = any(criterion.kind == "pairwise" for criterion in settings.criteria.values())
-    if not is_wanted or store.value(
-        "SELECT count(*) FROM traffic WHERE week = $week AND arm = 'pair' AND paired", week=week
-    ):
+    if not is_wanted and not store.value(f"SELECT count(*) FROM traffic_batches WHERE {MADE_PAIRS}", week=week):
         return
     with store.transaction():
         store.execute(PAIRS, week=week)
+        store.execute(f"DELETE FROM traffic_batches WHERE {MADE_PAIRS}", week=week)
         store.execute("""
-            INSERT INTO traces BY NAME SELECT * EXCLUDE (paired, sample_order, weight) FROM pairs;
-            INSERT INTO trace_sample BY NAME SELECT week, trace_id, paired, sample_order FROM pairs;
-            INSERT INTO traffic BY NAME
-            SELECT week, model, policy, arm, paired, round(sum(weight)) AS n_traces, count(*) AS n_sampled,
-                0 AS n_costed
+            INSERT INTO traces BY NAME
+            SELECT * EXCLUDE (paired, sample_order, weight) FROM pairs ANTI JOIN traces USING (trace_id);
+            UPDATE traces SET batch = pairs.batch
+            FROM pairs WHERE traces.trace_id = pairs.trace_id AND traces.batch IS DISTINCT FROM pairs.batch;
+            INSERT INTO trace_sample BY NAME
+            SELECT week, trace_id, paired, sample_order FROM pairs ANTI JOIN trace_sample USING (trace_id);
+            INSERT INTO traffic_batches BY NAME
+            SELECT week, batch, model, policy, arm, paired, round(sum(weight)) AS n_traces, count(*) AS n_sampled,
+                0 AS n_costed, 0 AS n_late
             FROM pairs GROUP BY ALL;
             DROP TABLE pairs
         """)

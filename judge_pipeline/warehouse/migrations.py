@@ -1,19 +1,21 @@
 """Bring a project's database to this release's format, or create it."""
 
+from importlib.resources import files
+
 import duckdb
 
 from judge_pipeline.errors import InputError
 from judge_pipeline.hashing import digest
 from judge_pipeline.schema import TABLES
 
-# Format 1 is the first. Each later format adds here the SQL that turns the facts of the one before into its own.
+# Format 1 is the first. For each later one, formats/N.sql turns the facts of the one before into its own.
 # A new database is created from the declarations, at the latest format.
-MIGRATIONS: dict[int, str] = {}
+MIGRATIONS = {number: files(__package__).joinpath(f"formats/{number}.sql").read_text("utf-8") for number in [2]}
 DERIVED = [table for table in TABLES if not table.fact]
 
 
 def migrate(connection: duckdb.DuckDBPyConnection) -> None:
-    latest = max(MIGRATIONS, default=1)
+    latest = max(MIGRATIONS)
     derived_layout = digest([table.ddl() for table in DERIVED])
     connection.begin()
     connection.execute("CREATE TABLE IF NOT EXISTS format (version INTEGER, derived_layout VARCHAR)")

@@ -13,9 +13,9 @@ from judge_pipeline.errors import InputError
 from judge_pipeline.project import Project
 from judge_pipeline.schema import TABLES
 from judge_pipeline.schema.results import HISTORIES
-from judge_pipeline.schema.table import literal
+from judge_pipeline.schema.table import identifier, literal
 from judge_pipeline.warehouse.store import CONNECTION_CONFIG, Store, now
-from judge_pipeline.warehouse.views import IN_FORCE_VIEW
+from judge_pipeline.warehouse.views import PUBLISHED_VIEWS
 
 SNAPSHOTS_KEPT = 3
 # BI tools lag behind DuckDB. This format opens in every 1.x.
@@ -83,4 +83,27 @@ def read_warehouse(project: Project) -> Iterator[Store]:
             # Someone has it open for writing, which is what DuckDB's own tools do by default.
             copy = shutil.copy(snapshot, stack.enter_context(tempfile.TemporaryDirectory()))
             connection = duckdb.connect(copy, read_only=True, config=CONNECTION_CONFIG)
-        yield Store(stack.enter_context(connection).execute(IN_FORCE_VIEW))
+        warehouse = Store(stack.enter_context(connection))
+        _fill_in_newer_columns(warehouse)
+        warehouse.execute(PUBLISHED_VIEWS)
+        yield warehouse
+
+
+def _fill_in_newer_columns(warehouse: Store) -> None:
+    """Let the snapshot of an earlier release be read until the next run: what it lacks is empty."""
+    database = warehouse.value("SELECT current_database()")
+    found = dict(
+        warehouse.column(
+            "SELECT (table_name, list(column_name)) FROM duckdb_columns WHERE NOT internal GROUP BY table_name"
+        )
+    )
+    for table in TABLES:
+        lacking = [column for column in table.columns if column.name not in found.get(table.name, ())]
+        if not table.published or not lacking:
+            continue
+        nulls = ", ".join(f"NULL::{column.type} AS {identifier(column.name)}" for column in lacking)
+        if table.name in found:
+            query = f"SELECT *, {nulls} FROM {identifier(database)}.main.{table.name}"
+        else:
+            query = f"SELECT {nulls} WHERE false"
+        warehouse.execute(f"CREATE TEMP VIEW {table.name} AS {query}")

@@ -2,6 +2,7 @@
 
 from datetime import date
 
+from judge_pipeline.config.settings import Settings
 from judge_pipeline.warehouse.store import Store
 
 # Each earlier audit label's squared distance from the mean of its stratum and verdict. A model's own labels are
@@ -23,10 +24,12 @@ gaps AS (
 ),
 pooled AS (SELECT stratum, (sum(gap) + 0.5) / (count(*) + 2) AS variance FROM gaps GROUP BY stratum)
 SELECT ((model, stratum), round(sqrt((sum(gap) + 10 * variance) / (count(*) + 10)), 6))
-FROM gaps JOIN pooled USING (stratum) GROUP BY model, stratum, variance
+FROM gaps JOIN pooled USING (stratum) GROUP BY model, stratum, variance ORDER BY count(*), model
 """
 
 
-def stratum_spreads(store: Store, week: date) -> dict[tuple[str, str], float]:
+def stratum_spreads(store: Store, settings: Settings, week: date) -> dict[tuple[str, str], float]:
     """How unsure the verdicts left us in each model's strata over the four weeks before. Plans and draws share it."""
-    return dict(store.column(SPREADS, week=week))
+    # Of a renamed model's names, the one with the most labels comes last, and counts.
+    spreads = store.column(SPREADS, week=week)
+    return {(settings.model_name(model), stratum): spread for (model, stratum), spread in spreads}

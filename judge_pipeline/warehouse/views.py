@@ -1,20 +1,40 @@
 """Joins of the facts that several stages read. They exist for the life of a connection."""
 
-IN_FORCE_VIEW = """
+# The late traces that no draw has taken are listed as a batch with this number.
+WAITING = 0
+
+IN_FORCE = """
 CREATE TEMP VIEW versions_in_force AS
 SELECT week, criterion, rubric_version, judge_version
-FROM week_versions
+FROM week_versions WHERE {still_has_traffic}
 QUALIFY sequence = max(sequence) OVER (PARTITION BY week, criterion);
 """
+# A week whose traces have all moved to their right dates has no version in force.
+EMPTIED_WEEKS = "SELECT week FROM week_starts EXCEPT SELECT week FROM traffic_batches"
+PUBLISHED_VIEWS = IN_FORCE.format(still_has_traffic="week IN (SELECT week FROM traffic)")
 
-VIEWS = f"""{IN_FORCE_VIEW}
+VIEWS = f"""{IN_FORCE.format(still_has_traffic=f"week NOT IN ({EMPTIED_WEEKS})")}
+-- What one file holds of a trace that lies in several gives way to the whole trace.
+CREATE TEMP VIEW indexed_traces AS
+FROM trace_index WHERE trace IS NULL OR (file_id, trace) NOT IN (SELECT (file_id, trace) FROM split_traces);
+
+CREATE TEMP VIEW waiting_traces AS
+SELECT *, {WAITING} AS batch, arm = 'shadow' AS paired FROM late_traces WHERE model IS NOT NULL;
+
+CREATE TEMP VIEW counted_traffic AS
+FROM traffic_batches
+UNION ALL BY NAME
+SELECT week, batch, model, policy, arm, paired, count(*) AS n_traces, 0 AS n_sampled, count(cost_usd) AS n_costed,
+    sum(cost_usd::DECIMAL(38, 12))::DOUBLE AS cost_usd, count(*) AS n_late
+FROM waiting_traces GROUP BY ALL;
+
 -- Judging goes in random order and may stop early. Only the traces before the first one that still waits are a fair
 -- sample: later ones have a verdict only if it was free, or was wanted for a label.
 CREATE TEMP VIEW judged_sample AS
-SELECT s.week, f.criterion, s.trace_id, t.request_id, t.model, t.policy, t.arm, s.paired, t.category, v.verdict,
-    v.score,
-    s.sample_order < coalesce(min(s.sample_order) FILTER (v.verdict IS NULL)
-        OVER (PARTITION BY s.week, f.criterion, t.model, t.policy, t.arm, s.paired), 'infinity') AS is_fair
+SELECT s.week, f.criterion, s.trace_id, t.request_id, t.batch, t.model, t.policy, t.arm, s.paired, t.category,
+    t.unit_key, t.is_cut, IF(t.is_cut, 'unscored', v.verdict) AS verdict, IF(t.is_cut, NULL, v.score) AS score,
+    s.sample_order < coalesce(min(s.sample_order) FILTER (v.verdict IS NULL AND t.is_cut IS NOT true)
+        OVER (PARTITION BY s.week, f.criterion, t.batch, t.model, t.policy, t.arm, s.paired), 'infinity') AS is_fair
 FROM trace_sample s
 JOIN traces t ON t.trace_id = s.trace_id AND t.week = s.week
 JOIN versions_in_force f ON f.week = s.week

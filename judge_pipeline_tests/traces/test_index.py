@@ -68,14 +68,13 @@ def test_each_unreadable_file_is_named_with_its_cause_until_it_is_fixed(store, p
 
 
 def test_an_empty_file_is_a_warning_and_its_day_is_named(store, project):
-    write_jsonl(project.traces / "a.jsonl", traces([0, 1, 3, 4, 5, 6]))
+    write_jsonl(project.traces / "a.jsonl", traces(number for number in range(140) if number % 7 != 2))
     (project.traces / "b.csv").write_text("trace_id,timestamp,model,input,output\n")
     (project.traces / "c.jsonl").write_text("\n")
     (project.traces / "d.parquet").touch()
     assert draw_sample(store, project, WEEK)
-    hole, *empty = problems(store)
-    assert "no traces on Wednesday 2026-01-07." in hole
-    assert ["has no rows" in message for message in empty] == [True] * 3
+    assert table(store, "SELECT gap FROM traffic_gaps") == [("Wednesday 2026-01-07",)]
+    assert ["has no rows" in message for message in problems(store)] == [True] * 3
 
 
 def test_only_unseen_traces_are_late_even_after_old_files_are_deleted(store, project):
@@ -90,11 +89,11 @@ def test_only_unseen_traces_are_late_even_after_old_files_are_deleted(store, pro
     write_jsonl(project.traces / "c.jsonl", traces([8, 9]))
     index_trace_files(store, project)
     assert table(store, "FROM trace_weeks") == [(WEEK, 13, 3)]
-    assert "3 arrived after its sample was drawn, in traces/b.jsonl" in problems(store)[0]
+    assert table(store, "SELECT n_traces, n_sampled FROM traffic") == [(10, 7)]
 
+    assert draw_sample(store, project, WEEK)
     for path in project.traces.iterdir():
         path.unlink()
     index_trace_files(store, project)
-    assert draw_sample(store, project, WEEK)
     assert (table(store, "FROM trace_weeks"), problems(store)) == ([(WEEK, 0, 3)], [])
-    assert table(store, "SELECT n_traces, n_sampled FROM traffic") == [(7, 7)]
+    assert table(store, "SELECT n_traces, n_sampled FROM traffic") == [(10, 10)]

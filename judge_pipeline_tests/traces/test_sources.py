@@ -1,6 +1,5 @@
 import gzip
 import json
-from datetime import timedelta
 
 import duckdb
 import polars as pl
@@ -112,15 +111,6 @@ def test_a_trace_over_the_size_limit_is_refused_by_its_row(store, project):
     pl.DataFrame(rows).write_parquet(project.traces / "a.parquet")
     assert not draw_sample(store, project, WEEK)
     assert "a.parquet, row 2: its text is over the limit of 16 MB" in problems(store, "bad_input")[0]
-
-
-def test_a_hole_is_named_only_for_the_latest_four_weeks(store, project):
-    weeks = [WEEK + timedelta(weeks=number) for number in range(5)]
-    pl.DataFrame([trace(number, timestamp=week) for number, week in enumerate(weeks)]).write_parquet(
-        project.traces / "a.parquet"
-    )
-    assert all(draw_sample(store, project, week) for week in weeks)
-    assert [each.split()[1] for each in problems(store) if "no traces on Tuesday" in each] == list(map(str, weeks[1:]))
 
 
 def test_init_proposes_a_mapping_and_marks_what_it_cannot_find(cli, tmp_path):

@@ -34,6 +34,9 @@ def test_an_analyst_who_holds_the_warehouse_blocks_nothing(issued, read_only, st
     assert rate(issued)["basis"] == "audited"
 
 
+NEXT_FORMAT = max(migrations.MIGRATIONS) + 1
+
+
 def test_the_file_has_the_storage_format_of_duckdb_1_0(issued):
     header = issued.warehouse.read_bytes()[:20]
     assert (header[8:12], int.from_bytes(header[12:], "little")) == (b"DUCK", 64)
@@ -61,16 +64,16 @@ def test_old_snapshots_are_pruned(issued):
 
 def test_a_migration_runs_once_and_an_older_release_then_refuses_the_database(issued, monkeypatch):
     with monkeypatch.context() as newer:
-        newer.setitem(migrations.MIGRATIONS, 2, "ALTER TABLE items ADD COLUMN colour VARCHAR")
+        newer.setitem(migrations.MIGRATIONS, NEXT_FORMAT, "ALTER TABLE items ADD COLUMN colour VARCHAR")
         for _ in range(2):
             assert facts(issued, "SELECT count(*) AS n, count(colour) AS set FROM items") == [{"n": 100, "set": 0}]
-    with pytest.raises(InputError, match="format 2 by a newer"):
+    with pytest.raises(InputError, match=f"format {NEXT_FORMAT} by a newer"):
         facts(issued, "SELECT 1")
 
 
 def test_a_failed_migration_changes_nothing(issued, monkeypatch):
     with monkeypatch.context() as newer, pytest.raises(duckdb.Error):
-        newer.setitem(migrations.MIGRATIONS, 2, "DELETE FROM items; FROM nowhere")
+        newer.setitem(migrations.MIGRATIONS, NEXT_FORMAT, "DELETE FROM items; FROM nowhere")
         facts(issued, "SELECT 1")
     assert len(facts(issued, "FROM items")) == 100
 

@@ -3,6 +3,7 @@
 from judge_pipeline.analysis.quality.check import check
 from judge_pipeline.config.settings import Settings
 from judge_pipeline.warehouse.store import Store
+from judge_pipeline.weeks import last_complete_week
 
 
 @check
@@ -31,11 +32,14 @@ def labels_are_used(store: Store, settings: Settings) -> list[str]:
         SELECT week, criterion FROM versions_in_force ANTI JOIN sheet_criteria USING (week, criterion, rubric_version)
         WHERE week IN (SELECT week FROM sheet_criteria) ORDER BY ALL
     """)
-    unused = store.rows("""
+    unused = store.rows(
+        """
         SELECT week, criterion, rubric_version, count(*) AS n
         FROM gold_labels ANTI JOIN versions_in_force USING (week, criterion, rubric_version)
-        WHERE drawn IN ('audit', 'random') GROUP BY ALL ORDER BY ALL
-    """)
+        WHERE drawn IN ('audit', 'random') AND week <= $latest GROUP BY ALL ORDER BY ALL
+    """,
+        latest=last_complete_week(settings.timezone),
+    )
     return [
         f"{row['criterion']}: the sheets of {row['week']} were issued under another wording, or without it. Any "
         "labels are kept, but do not count for this one. Restore the wording, or reissue the items: "

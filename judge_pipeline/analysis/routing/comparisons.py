@@ -2,59 +2,40 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from datetime import date
+from functools import cache
 
-from judge_pipeline.analysis.calibration import Basis, CalibratedWeek, Calibrations, weakest
+from judge_pipeline.analysis.calibration import CalibratedWeek, Calibrations
 from judge_pipeline.analysis.evidence import Evidence
-from judge_pipeline.analysis.groups import SERVED_ARMS, TrafficGroup
+from judge_pipeline.analysis.groups import traffic_of
 from judge_pipeline.analysis.refresh import bounds, interval, joined
-from judge_pipeline.analysis.routing import picks
-from judge_pipeline.analysis.routing.picks import Pick
-from judge_pipeline.analysis.routing.requests import Requests, is_audited
+from judge_pipeline.analysis.routing.findings import Design, Findings, sides_of
+from judge_pipeline.analysis.routing.served import ServedDesign
+from judge_pipeline.analysis.routing.shadowed import ShadowDesign
 from judge_pipeline.config.policies import Comparison
 from judge_pipeline.config.settings import Settings
 from judge_pipeline.schema.results import POLICY_COMPARISONS
 from judge_pipeline.stats.belief import Belief
-from judge_pipeline.stats.estimate import Estimate
-from judge_pipeline.stats.looks import accumulate, decide
+from judge_pipeline.stats.breaks import Reading, fall_in_labels, fall_in_verdicts
+from judge_pipeline.stats.looks import decide
 from judge_pipeline.warehouse.problems import Problem, report_problems
 from judge_pipeline.warehouse.store import Row, Store
 
 SIDES = ("baseline", "candidate")
-OBSERVATIONAL = "the policies may have been sent different requests"
-
-
-class Findings(NamedTuple):
-    """An experiment's weeks, each already weighted by its share of the traffic."""
-
-    weeks: Sequence[CalibratedWeek]
-    steps: Sequence[Belief]
-    sides: Sequence[Belief | None]
-    spend: Sequence[Row]
-    basis: Basis
-    n_labels: int
-    reason: str | None
 
 
 def comparisons_of(evidence: Evidence) -> tuple[list[Comparison], list[Problem]]:
-    """Those in the settings, else every policy against the busiest."""
-    served: Counter[str] = Counter()
-    for groups in evidence.traffic.values():
-        for key, row in groups.items():
-            if key.arm != "pair":
-                served[key.policy] += row["n_traces"] * (key.arm in SERVED_ARMS)
+    """Those in the settings, else those that were chosen when their policies first met."""
     listed = evidence.settings.comparisons
     if listed is None:
-        busiest, *others = sorted(served, key=lambda name: (-served[name], name)) or [""]
-        # Shadow answers with no policy of their own are material for what-if policies.
-        listed = [
-            Comparison(baseline=busiest, candidate=name) for name in sorted(others) if served[name] or name != "default"
-        ]
+        chosen = evidence.store.rows("SELECT baseline, candidate FROM chosen_comparisons ORDER BY sequence")
+        return [Comparison(**row) for row in chosen], []
+    seen = dict.fromkeys(key.policy for groups in evidence.traffic.values() for key in groups if key.arm != "pair")
     problems = [
-        Problem(f"comparisons: no trace has the policy '{name}'. The policies seen are: {', '.join(served)}.")
+        Problem(f"comparisons: no trace has the policy '{name}'. The policies seen are: {', '.join(seen)}.")
         for each in listed
         for name in (each.baseline, each.candidate)
-        if served and name not in served
+        if seen and name not in seen
     ]
     return listed, problems
 
@@ -72,8 +53,13 @@ def designed(week: CalibratedWeek, comparison: Comparison) -> Comparison:
 
 def build_comparisons(store: Store, settings: Settings) -> None:
     calibrations = Calibrations(store, settings)
-    requests, (comparisons, problems) = Requests(calibrations), comparisons_of(calibrations.evidence)
+    comparisons, problems = comparisons_of(calibrations.evidence)
     report_problems(store, "comparisons", problems)
+    served, shadow = ServedDesign(), ShadowDesign(calibrations)
+
+    @cache
+    def experiment_of(comparison: Comparison) -> Experiment:
+        return Experiment(comparison, shadow if comparison.design == "shadow" else served, settings.confidence)
 
     def rows(week: CalibratedWeek) -> Iterator[Row]:
         for listed in comparisons:
@@ -85,127 +71,78 @@ def build_comparisons(store: Store, settings: Settings) -> None:
                 if designed(each, listed) == comparison and all(sides_of(each, comparison))
             ]
             if weeks and weeks[-1] is week:
-                found = (
-                    _shadow(weeks, comparison, requests)
-                    if comparison.design == "shadow"
-                    else _served(weeks, comparison)
-                )
-                yield _row(comparison, found, settings.confidence)
+                yield experiment_of(comparison).row(weeks)
 
     calibrations.build(POLICY_COMPARISONS, rows, comparisons)
 
 
-def sides_of(week: CalibratedWeek, comparison: Comparison) -> list[list[TrafficGroup]]:
-    counted = [
-        group for group in week.groups if (group.key.paired if comparison.design == "shadow" else group.is_served)
-    ]
-    return [
-        [group for group in counted if group.key.policy == name] for name in (comparison.baseline, comparison.candidate)
-    ]
+class Experiment:
+    """One comparison under one design."""
+
+    def __init__(self, comparison: Comparison, design: Design, confidence: float) -> None:
+        self.comparison, self.design, self.confidence = comparison, design, confidence
+        self._alone = cache(lambda week: design.findings([week], comparison))
+        self._raw = cache(lambda week: design.raw_difference(week, comparison))
+
+    def row(self, weeks: Sequence[CalibratedWeek]) -> Row:
+        """The row of the last of these weeks."""
+        latest = weeks[-1]
+        found = self.design.findings(weeks, self.comparison)
+        delta = found.weekly_looks(self.confidence)
+        decision = decide(delta, self.comparison.margin)
+        fell_in = self._fell_in(weeks, found)
+        row: Row = {
+            **self.comparison.model_dump(include={"baseline", "candidate", "design", "margin"}),
+            "first_week": found.weeks[0].week,
+            "n_weeks": len(found.weeks),
+            "basis": found.basis,
+            "n_labels": found.n_labels,
+            **interval(delta, "delta"),
+            **bounds(self._alone(latest).one_look(self.confidence), "latest_delta"),
+            "fell_in": fell_in,
+            "decision": "inconclusive" if fell_in and decision == "non_inferior" else decision,
+            "reason": joined(latest.gap_note, _fall_note(fell_in), found.reason),
+            "is_complete": latest.is_complete,
+            "width_floor": round(found.delta.floor, 9) if found.delta else None,
+        }
+        for side, belief, spend in zip(SIDES, found.sides, found.spend, strict=True):
+            row |= bounds(belief.estimate(self.confidence), f"{side}_theta") if belief else {}
+            row |= {f"{side}_{column}": value for column, value in spend.items()}
+        return row
+
+    def _fell_in(self, weeks: Sequence[CalibratedWeek], found: Findings) -> date | None:
+        """The week from which Δ is clearly lower, unless the weeks since then keep quality by themselves."""
+        starts = [self._fall_in_labels(found.weeks, weeks[-1]), self._fall_in_verdicts(weeks)]
+        for start in filter(None, starts):
+            since = self.design.findings([week for week in weeks if week.week >= start], self.comparison)
+            if decide(since.weekly_looks(self.confidence), self.comparison.margin) != "non_inferior":
+                return start
+        return None
+
+    def _fall_in_labels(self, counted: Sequence[CalibratedWeek], latest: CalibratedWeek) -> date | None:
+        deltas = {week: delta for week in [*counted, latest] if (delta := self._alone(week).delta)}
+        fall = fall_in_labels([self._reading(week, delta) for week, delta in deltas.items()])
+        return list(deltas)[fall.start].week if fall else None
+
+    def _fall_in_verdicts(self, weeks: Sequence[CalibratedWeek]) -> date | None:
+        """Only among the verdicts of one judge, and only a fall that would take Δ below the margin."""
+        latest, margin = weeks[-1], self.comparison.margin
+        alike = [week for week in weeks if (week.versions, week.changed_in) == (latest.versions, latest.changed_in)]
+        deltas = {week: delta for week in alike if (delta := self._raw(week))}
+        fall = fall_in_verdicts([self._reading(week, delta) for week, delta in deltas.items()], margin)
+        if not fall:
+            return None
+        start = list(deltas)[fall.start].week
+        before = self.design.findings([week for week in weeks if week.week < start], self.comparison).delta
+        since = self.design.findings([week for week in weeks if week.week >= start], self.comparison).delta
+        is_below = (before and before.value - fall.drop < -margin) or (since and since.value < -margin)
+        return start if is_below else None
+
+    def _reading(self, week: CalibratedWeek, delta: Belief) -> Reading:
+        return Reading(delta.value, delta.variance, sum(map(traffic_of, sides_of(week, self.comparison))))
 
 
-def _shares(amounts: Sequence[float]) -> list[float]:
-    return [amount / sum(amounts) for amount in amounts]
-
-
-def _waits(counted: Sequence[CalibratedWeek], latest: CalibratedWeek) -> str | None:
-    return (
-        None if counted[-1] is latest else f"this week is not audited yet, so the figures end with {counted[-1].week}"
-    )
-
-
-def _served(weeks: Sequence[CalibratedWeek], comparison: Comparison) -> Findings:
-    """Both sides give a week the same weight, so that a ramp-up is not mistaken for a difference."""
-    both = {week: sides_of(week, comparison) for week in weeks}
-    latest = weeks[-1]
-    # A carried week is far less sure than audited ones, and would only blur them.
-    weeks = [week for week in weeks if all(map(week.rests_on_labels, both[week]))] or [latest]
-    weights = _shares([sum(group.n_traces for side in both[week] for group in side) for week in weeks])
-    rates = [[week.rate(side, weight) for side in both[week]] for week, weight in zip(weeks, weights, strict=True)]
-    beliefs = [[rate.belief * weight for rate in pair] for pair, weight in zip(rates, weights, strict=True)]
-    return Findings(
-        weeks,
-        [candidate - baseline for baseline, candidate in beliefs],
-        [
-            None if rates[-1][side].basis == "uncalibrated" else sum((pair[side] for pair in beliefs), Belief())
-            for side in (0, 1)
-        ],
-        [
-            weeks[0].evidence.cost_and_latency([group for week in weeks for group in both[week][side]])
-            for side in (0, 1)
-        ],
-        weakest(rate.basis for pair in rates for rate in pair) if weeks[-1] is latest else "carried",
-        sum(rate.n_labels for pair in rates for rate in pair if rate.basis == "audited"),
-        joined(
-            *(rate.reason for rate in rates[-1]),
-            _waits(weeks, latest),
-            OBSERVATIONAL if comparison.design == "observational" else None,
-        ),
-    )
-
-
-def _pairs(week: CalibratedWeek, comparison: Comparison, requests: Requests) -> tuple[list[Pick], list[Pick]]:
-    baseline, candidate = [], []
-    for request in requests.of(week, "shadow"):
-        by_policy = {answer.key.policy: Pick(request, answer.key.model, answer) for answer in reversed(request.answers)}
-        if comparison.baseline in by_policy and comparison.candidate in by_policy:
-            baseline.append(by_policy[comparison.baseline])
-            candidate.append(by_policy[comparison.candidate])
-    return baseline, candidate
-
-
-def _differing(baseline: Sequence[Pick], candidate: Sequence[Pick], routing_only: bool) -> list[bool]:
-    """Policies may differ in their prompts too, so only the user can say that one model means one quality."""
-    return [
-        one.model != other.model
-        or bool(not routing_only and one.answer and other.answer and one.answer.text != other.answer.text)
-        for one, other in zip(baseline, candidate, strict=True)
-    ]
-
-
-def _shadow(weeks: Sequence[CalibratedWeek], comparison: Comparison, requests: Requests) -> Findings:
-    pairs = {week: both for week in weeks if (both := _pairs(week, comparison, requests))[0]}
-    audited = [
-        week for week in pairs if is_audited(week, "shadow") and any(_differing(*pairs[week], comparison.routing_only))
-    ]
-    sides = [[pick for week in audited or pairs for pick in pairs[week][side]] for side in (0, 1)]
-    spend = [picks.cost_and_latency(side) if side else {} for side in sides]
-    if not audited:
-        reason = "no audited week has a request that the two policies answered differently"
-        return Findings(weeks[-1:], [], [None, None], spend, "uncalibrated", 0, reason)
-    weights = _shares([picks.traffic(pairs[week][0]) for week in audited])
-    differs = [_differing(*pairs[week], comparison.routing_only) for week in audited]
-    steps = [
-        picks.difference(*pairs[week], own, True, weight) * weight
-        for week, own, weight in zip(audited, differs, weights, strict=True)
-    ]
-    return Findings(
-        audited,
-        steps,
-        [picks.quality(side, True) for side in sides],
-        spend,
-        "audited" if audited[-1] is weeks[-1] else "carried",
-        picks.n_labels([*sides[0], *sides[1]]),
-        joined(
-            f"over {len(sides[0]):,} shadowed requests, of which {sum(map(sum, differs)):,} differ",
-            _waits(audited, weeks[-1]),
-        ),
-    )
-
-
-def _row(comparison: Comparison, found: Findings, confidence: float) -> Row:
-    delta = Estimate.undefined(found.basis) if found.basis == "uncalibrated" else accumulate(found.steps, confidence)
-    row: Row = {
-        **comparison.model_dump(include={"baseline", "candidate", "design", "margin"}),
-        "first_week": found.weeks[0].week,
-        "n_weeks": len(found.weeks),
-        "basis": found.basis,
-        "n_labels": found.n_labels,
-        **interval(delta, "delta"),
-        "decision": decide(delta, comparison.margin),
-        "reason": found.reason,
-    }
-    for side, belief, spend in zip(SIDES, found.sides, found.spend, strict=True):
-        row |= bounds(belief.estimate(confidence), f"{side}_theta") if belief else {}
-        row |= {f"{side}_{column}": value for column, value in spend.items()}
-    return row
+def _fall_note(fell_in: date | None) -> str | None:
+    if fell_in is None:
+        return None
+    return f"the candidate fell in the week of {fell_in}, so the weeks before it do not speak for it any more"

@@ -7,13 +7,15 @@ from functools import cache
 from itertools import islice
 from typing import NamedTuple
 
-from judge_pipeline.analysis.calibration import WEEKS_CARRIED, CalibratedWeek, Calibrations
-from judge_pipeline.analysis.groups import GroupKey, TrafficGroup
+from judge_pipeline.analysis.calibration import WEEKS_CARRIED, CalibratedWeek, Calibrations, is_nearly_all
+from judge_pipeline.analysis.groups import GroupKey, TrafficGroup, total, traffic_of
+from judge_pipeline.schema.labeling import CUT
 from judge_pipeline.stats.cells import Cell
 from judge_pipeline.stats.domains import Tally
+from judge_pipeline.warehouse.store import Row
 
-ANSWERS = """
-SELECT j.*, cost_usd, latency_ms, md5(output) AS text,
+ANSWERS = f"""
+SELECT j.* REPLACE (IF(j.is_cut, '{CUT}', j.verdict) AS verdict), cost_usd, latency_ms, md5(output) AS text,
     try_cast(extra ->> 'propensity' AS DOUBLE) AS propensity,
     CASE g.drawn WHEN 'audit' THEN a.stratum WHEN 'random' THEN 'random' END AS stratum, g.label
 FROM judged_sample j JOIN traces USING (trace_id)
@@ -64,7 +66,7 @@ def groups_of(week: CalibratedWeek, design: str) -> list[TrafficGroup]:
 
 def is_audited(week: CalibratedWeek, design: str) -> bool:
     groups = groups_of(week, design)
-    return bool(groups) and all(week.is_model_audited(group.key.model) for group in groups)
+    return is_nearly_all([group for group in groups if week.audit_is_back(group)], groups)
 
 
 class Requests:
@@ -78,31 +80,35 @@ class Requests:
         return [each for each in recent if is_audited(each, design)][:WEEKS_CARRIED]
 
     def _load(self, week: CalibratedWeek, design: str) -> list[Request]:
-        groups, by_request = {group.key: group for group in groups_of(week, design)}, defaultdict(list)
+        groups = {group.key: group for group in groups_of(week, design)}
+        by_request = defaultdict(list)
         where = {"week": week.week, "criterion": week.criterion, "rubric_version": week.versions.rubric_version}
         for row in week.evidence.store.rows(ANSWERS, **where):
-            if GroupKey.of(row) in groups:
-                by_request[row["request_id"] if design == "shadow" else row["trace_id"]].append(row)
-        # Shadowed requests are sampled whole, so all have one weight.
-        whole = sum(group.n_traces for group in groups.values()) / (
-            sum(group.total("n_sampled") for group in groups.values()) or 1
-        )
+            if group := groups.get(week.evidence.key_of(row)):
+                by_request[row["request_id"] if design == "shadow" else row["trace_id"]].append((row, group))
+        weights = _batch_weights(list(groups.values()))
         requests = []
-        for rows in (rows for rows in by_request.values() if all(row["is_fair"] for row in rows)):
-            answers = []
-            for row in rows:
-                weight = groups[GroupKey.of(row)].label_weights.get((row["stratum"], row["verdict"]), 0)
-                details = (row[name] for name in ("cost_usd", "latency_ms", "text", "propensity"))
-                answers.append(
-                    Answer(
-                        row["trace_id"],
-                        GroupKey.of(row),
-                        row["verdict"],
-                        row["label"] if weight else None,
-                        weight,
-                        *details,
-                    )
-                )
-            weight = whole if design == "shadow" else groups[answers[0].key].trace_weight
-            requests.append(Request(rows[0]["request_id"], week.week, rows[0]["category"], weight, answers))
+        for found in by_request.values():
+            first, group = found[0]
+            if all(row["is_fair"] for row, _ in found):
+                weight = weights[group.key.batch] if design == "shadow" else group.trace_weight
+                answers = [_answer(*each) for each in found]
+                requests.append(Request(first["request_id"], week.week, first["category"], weight, answers))
+        if design == "shadow":
+            # A served answer is alone where its shadow answer has moved to another week.
+            return [each for each in requests if any(answer.key.arm == "shadow" for answer in each.answers)]
         return requests
+
+
+def _batch_weights(groups: Sequence[TrafficGroup]) -> dict[int, float]:
+    """Shadowed requests are sampled whole, so all of a batch have one weight."""
+    batches = defaultdict(list)
+    for group in groups:
+        batches[group.key.batch].append(group)
+    return {batch: traffic_of(own) / (total(own, "n_sampled") or 1) for batch, own in batches.items()}
+
+
+def _answer(row: Row, group: TrafficGroup) -> Answer:
+    weight = group.label_weights.get((row["stratum"], row["verdict"]), 0)
+    details = (row[name] for name in ("cost_usd", "latency_ms", "text", "propensity"))
+    return Answer(row["trace_id"], group.key, row["verdict"], row["label"] if weight else None, weight, *details)

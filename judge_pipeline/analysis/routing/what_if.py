@@ -26,7 +26,8 @@ from judge_pipeline.warehouse.store import Row, Store
 MOST_UNSEEN = 0.02
 SERVED_SAMPLE = """
 SELECT trace_id, category, n_traces / n_sampled AS weight
-FROM trace_sample JOIN traces USING (week, trace_id) JOIN traffic USING (week, model, policy, arm, paired)
+FROM trace_sample JOIN traces USING (week, trace_id)
+JOIN traffic_batches USING (week, batch, model, policy, arm, paired)
 WHERE week = $week AND arm IN ('routed', 'random') ORDER BY trace_id
 """
 Models = Callable[[date], Mapping[str, str]]
@@ -39,9 +40,12 @@ class Refusal(Exception):
 def build_what_ifs(store: Store, settings: Settings) -> None:
     calibrations, faults = Calibrations(store, settings), []
     requests = Requests(calibrations)
-    models_by = cache(
-        lambda name, expression, week: evaluate(store, week, f"({expression})::VARCHAR", f"what_if.{name}")
-    )
+
+    @cache
+    def models_by(name: str, expression: str, week: date) -> Mapping[str, str]:
+        picked = evaluate(store, week, f"({expression})::VARCHAR", f"what_if.{name}")
+        return {trace_id: model and calibrations.evidence.model_name(model) for trace_id, model in picked.items()}
+
     served = cache(lambda week: store.rows(SERVED_SAMPLE, week=week))
 
     def rows(week: CalibratedWeek) -> Iterator[Row]:

@@ -4,7 +4,7 @@ from collections import defaultdict
 from typing import Any
 
 from judge_pipeline.traces.conversations import messages_in
-from judge_pipeline.traces.formats.span import Record, Span, as_object, first, price
+from judge_pipeline.traces.formats.span import GUARD_KINDS, Record, Span, as_object, first, price
 from judge_pipeline.traces.limits import decoded
 
 ANSWERING_OPERATIONS = ("chat", "text_completion", "completion", "generate_content")
@@ -35,6 +35,7 @@ def with_attributes(span: Span, attributes: Record) -> Span:
     span.model = first(attributes, *MODEL_KEYS)
     if kind := attributes.get("openinference.span.kind"):
         span.is_call = str(kind).upper() == "LLM"
+        span.is_guard = str(kind).upper() in GUARD_KINDS
     elif operation := first(attributes, "gen_ai.operation.name", "llm.request.type"):
         span.is_call = operation in ANSWERING_OPERATIONS
     else:

@@ -5,25 +5,26 @@ import json
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 import polars as pl
 
 from judge_pipeline.config.settings import fold
 from judge_pipeline.traces.columns import LAYOUT
-from judge_pipeline.traces.conversations import as_text, messages_in, readable
+from judge_pipeline.traces.conversations import as_text, has_question, readable
 from judge_pipeline.traces.formats.chat import CHAT, READ_FIELDS
+from judge_pipeline.traces.formats.roots import answer_in, is_words, question_in
 from judge_pipeline.traces.formats.span import Format, Record, Span
 from judge_pipeline.traces.limits import TOO_DEEP, TooDeepError, decoded, parse_json
 from judge_pipeline.traces.reading.table import InputTable
 from judge_pipeline.warehouse.store import Store
 
-LIFTED = ("request_id", "category", "policy", "arm", "reference", "context")
+LIFTED = ("request_id", "unit_id", "category", "policy", "arm", "reference", "context")
+TEXTS = ("input", "output", "seen_answer")
 SCHEMA = pl.Schema(
-    {"row": pl.Int64(), "cost": pl.Float64()}
-    | dict.fromkeys(("is_call", "failed", "has_content"), pl.Boolean())
-    | dict.fromkeys(("fault", "id", "trace", "parent", "start_text", "end_text", "model"), pl.String())
-    | dict.fromkeys(("input", "output", "fields"), pl.String())
+    {"row": pl.Int64(), "record": pl.Int64(), "cost": pl.Float64()}
+    | dict.fromkeys(("is_call", "is_guard", "failed", "has_content", "has_question"), pl.Boolean())
+    | dict.fromkeys(("fault", "id", "gateway_id", "trace", "parent", "start_text", "end_text", "model"), pl.String())
+    | dict.fromkeys((*TEXTS, "fields"), pl.String())
 )
 BATCH_CHARACTERS = 16 * 2**20
 BATCH_ROWS = 20_000
@@ -32,33 +33,44 @@ FETCHED_ROWS = 50
 
 @dataclass
 class Conversion:
-    format: Format
     # The folded names that the user's expressions mention.
     mentioned: set[str]
+    scratch: Path
+    format: Format = field(init=False)
     parts: list[str] = field(default_factory=list)
     field_names: set[str] = field(default_factory=set)
+    last_row: int = 0
     n_spans: int = 0
     n_calls: int = 0
     has_times: bool = False
     has_models: bool = False
 
-    def write_spans(self, store: Store, table: InputTable, scratch: Path) -> None:
+    def write_spans(
+        self,
+        store: Store,
+        table: InputTable,
+        of_format: Format,
+        only_traces: set[str] | None = None,
+        only_records: list[int] | None = None,
+    ) -> None:
+        self.format = of_format
         batch: list[Record] = []
-        size = last_row = 0
-        for row, fault, text in _records(store, table):
+        size = 0
+        for record, fault, text in _records(store, table, only_records):
             for span in [{"fault": fault}] if fault else self._rows_of(text):
-                # Where a record holds many spans, they are numbered through the file.
-                last_row = max(row, last_row + 1)
-                batch.append(span | {"row": last_row})
-                self.n_calls += bool(span.get("is_call") or span.get("fault"))
+                if only_traces is None or span.get("trace") in only_traces:
+                    # Where a record holds many spans, they are numbered through the file.
+                    self.last_row = max(record, self.last_row + 1)
+                    batch.append(span | {"row": self.last_row, "record": record})
+                    self.n_calls += bool(span.get("is_call") or span.get("fault"))
             size += len(text or "")
             if size > BATCH_CHARACTERS or len(batch) >= BATCH_ROWS:
-                self._write(batch, scratch)
+                self._write(batch)
                 batch, size = [], 0
-        self._write(batch, scratch)
+        self._write(batch)
 
-    def _write(self, batch: list[Record], scratch: Path) -> None:
-        part = scratch / f"spans-{len(self.parts)}.parquet"
+    def _write(self, batch: list[Record]) -> None:
+        part = self.scratch / f"spans-{len(self.parts)}.parquet"
         with part.open("wb") as file:
             pl.DataFrame(batch, SCHEMA).write_parquet(file, compression="lz4", statistics=False)
         self.parts.append(glob.escape(str(part)))
@@ -74,24 +86,20 @@ class Conversion:
             return [{"fault": f"its fields do not have the types that {self.format.name} has. Export it again"}]
 
     def _row(self, span: Span) -> Record:
-        has_content = span.input is not None and span.output is not None
-        if not span.is_call:
-            # An outer step counts only where it shows what the user asked and saw, and not a program's state.
-            has_content = span.parent is None and span.output is not None and _is_words(span.output)
-        asked, answered = readable(span.input, span.output) if has_content else (None, None)
-        if not span.is_call and not (span.input and _is_words(span.input)):
-            asked = None
+        texts = _texts_of_call(span) if span.is_call else _texts_of_step(span)
         self.has_times |= span.start is not None
         self.has_models |= span.model is not None
-        texts = {"id": span.id, "trace": span.trace, "parent": span.parent, "model": span.model}
-        texts |= {"start_text": span.start, "end_text": span.end}
-        return {name: _whole(as_text(value)) or None for name, value in texts.items()} | {
+        names = {"id": span.id, "gateway_id": span.gateway_id, "trace": span.trace, "parent": span.parent}
+        names |= {"model": span.model, "start_text": span.start, "end_text": span.end}
+        return {
+            **{name: _whole(as_text(value)) or None for name, value in names.items()},
+            **{name: text and _whole(text) for name, text in texts.items()},
             "is_call": span.is_call,
+            "is_guard": span.is_guard,
             "failed": span.failed,
-            "has_content": has_content,
+            "has_content": texts.get("output") is not None,
+            "has_question": has_question(texts.get("input")),
             "cost": span.cost,
-            "input": asked and _whole(asked),
-            "output": answered and _whole(answered),
             "fields": _whole(json.dumps(self._fields(span), ensure_ascii=False)),
         }
 
@@ -114,8 +122,22 @@ class Conversion:
         return fields
 
 
-def _is_words(value: Any) -> bool:
-    return isinstance(decoded(value), str) or messages_in(value) is not None
+def _texts_of_call(span: Span) -> dict[str, str | None]:
+    if span.input is None or span.output is None:
+        return {}
+    asked, answered = readable(span.input, span.output)
+    return {"input": asked, "output": answered}
+
+
+def _texts_of_step(span: Span) -> dict[str, str | None]:
+    """Only the outermost step shows what the user asked and saw. A program's state is never the output."""
+    if span.parent is not None:
+        return {}
+    texts = {"input": question_in(span.input) if span.input else None, "seen_answer": answer_in(span.output)}
+    if span.output is not None and is_words(span.output):
+        asked, texts["output"] = readable(span.input, span.output)
+        texts["input"] = asked if span.input and is_words(span.input) else None
+    return texts
 
 
 def _whole(text: str) -> str:
@@ -123,13 +145,17 @@ def _whole(text: str) -> str:
     return text if text.isascii() else text.encode(errors="replace").decode()
 
 
-def _records(store: Store, table: InputTable) -> Iterator[tuple[int, str | None, str]]:
+def _records(store: Store, table: InputTable, only: list[int] | None) -> Iterator[tuple[int, str | None, str]]:
     names: dict[str, str] = {}
     record = table.record
     if record is None:
         names = {f"name_{place}": name for place, name in enumerate(table.columns)}
         record = f"json_object({', '.join(f'${key}::VARCHAR, {table.columns[n].sql}' for key, n in names.items())})"
+    rows_wanted, parameters = table.scan(), table.parameters | names
+    if only is not None:
+        rows_wanted = f"{table.scan('SELECT unnest($only::BIGINT[])')} ORDER BY row"
+        parameters["only"] = only
     with store.connection.cursor() as cursor:
-        Store(cursor).execute(f"SELECT row, fault, {record} FROM ({table.scan()})", **table.parameters, **names)
+        Store(cursor).execute(f"SELECT row, fault, {record} FROM ({rows_wanted})", **parameters)
         while rows := cursor.fetchmany(FETCHED_ROWS):
             yield from rows

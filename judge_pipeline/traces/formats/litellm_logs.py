@@ -33,6 +33,7 @@ def _spans(record: Record) -> Iterator[Span]:
     is_cached = str(record.get("cache_hit")).lower() == "true"
     yield Span(
         id=first(record, "id", "request_id"),
+        gateway_id=first(record, "litellm_call_id") or first(logged, "litellm_call_id"),
         start=record.get("starttime"),
         end=record.get("endtime"),
         model=first(record, "model"),

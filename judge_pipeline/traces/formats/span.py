@@ -7,6 +7,8 @@ from typing import Any, NamedTuple
 from judge_pipeline.traces.limits import decoded
 
 Record = dict[str, Any]
+# Langfuse and OpenInference both name such steps so.
+GUARD_KINDS = ("GUARDRAIL", "EVALUATOR")
 
 
 @dataclass
@@ -15,7 +17,11 @@ class Span:
     # None where a call is a trace of its own.
     trace: Any = None
     parent: Any = None
+    # The gateway's own id for a call, where `id` is the provider's.
+    gateway_id: Any = None
     is_call: bool = True
+    # Whether the step checks or grades an answer, so that the calls under it give none.
+    is_guard: bool = False
     start: Any = None
     end: Any = None
     model: Any = None

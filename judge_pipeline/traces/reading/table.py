@@ -30,6 +30,10 @@ class SourceColumn(NamedTuple):
         nested = self.type.endswith("]") or self.type.startswith(("STRUCT", "MAP"))
         return f"to_json({self.sql})::VARCHAR" if nested else f"{self.sql}::VARCHAR"
 
+    def as_text(self) -> "SourceColumn":
+        """A JSON value without its quotes, and any other column as it is."""
+        return SourceColumn(f"({self.sql} ->> '$')") if self.type == "JSON" else self
+
 
 class UnreadableFileError(InputError):
     """The message follows the file's name, and gives the cause and the remedy."""
@@ -49,6 +53,10 @@ class EmptyFileError(UnreadableFileError):
         super().__init__(cause)
 
 
+class NoTracesError(EmptyFileError):
+    """The file is another table of a tool's export, which lies beside the traces. That is no trouble."""
+
+
 @dataclass(frozen=True)
 class InputTable:
     """The file's path and column names are parameters, so that they never become SQL."""
@@ -66,14 +74,10 @@ class InputTable:
     record: str | None = None
     # Whether a query that names no text reads none.
     is_columnar: bool = False
-    # The tool whose export this was converted from. Its conversations are readable already.
+    # The tool whose export this was converted from. Its conversations are readable already, and its records
+    # also have `span_trace`, the id that the spans of a trace share, and `gateway_id`.
     format_name: str | None = None
     is_mapped: bool = False
-
-    @property
-    def finished(self) -> str:
-        """SQL for when a trace's last span ended."""
-        return "finished" if self.format_name else "NULL::TIMESTAMP"
 
     def scan(self, only_rows: str | None = None) -> str:
         """A query over all rows, or over those whose numbers the given query lists."""

@@ -1,7 +1,8 @@
-"""Commands that turn estimates into decisions."""
+"""The command that says how many labels are needed, and where."""
 
 from collections import Counter
 from collections.abc import Sequence
+from datetime import date
 from typing import Annotated
 
 import typer
@@ -9,69 +10,25 @@ import typer
 from judge_pipeline.analysis.calibration import Calibrations
 from judge_pipeline.analysis.groups import TrafficGroup, slices
 from judge_pipeline.analysis.plan import Budget, Planner, planner_for, settles
-from judge_pipeline.cli.options import Folder, Week, open_project
-from judge_pipeline.cli.printing import heading, print_table, say, shown_path
+from judge_pipeline.cli.options import Candidate, Criterion, Folder, Name, open_project
+from judge_pipeline.cli.printing import command, heading, print_table, say
 from judge_pipeline.errors import InputError
-from judge_pipeline.pages.report import write_report
+from judge_pipeline.project import Project
 from judge_pipeline.stats.planning import least_enough
-from judge_pipeline.warehouse.publish import read_warehouse
-from judge_pipeline.warehouse.store import Row, open_store
-from judge_pipeline.weeks import WEEK, last_complete_week
-from judge_pipeline.wording import percent, percent_range, points_within, spend_of
+from judge_pipeline.warehouse.store import Row, Store, open_store
+from judge_pipeline.wording import points_within
 
-Criterion = Annotated[str | None, typer.Option(help="Else every criterion.")]
-Name = Annotated[str, typer.Option(help="A model, tier or policy; else all traffic.")]
-Candidate = Annotated[str | None, typer.Option(help="The candidate policy of a comparison.")]
 MOST_WEEKS = 52
-
-
-def gate(
-    project: Folder = None,
-    criterion: Criterion = None,
-    least: Annotated[
-        float | None, typer.Option("--min", min=0, max=1, help="The rate that the lower bound must reach.")
-    ] = None,
-    name: Name = "all",
-    candidate: Candidate = None,
-    week: Week = None,
-    max_age: Annotated[int, typer.Option(min=0, help="Weeks that the result may lag the last complete one.")] = 0,
-    allow_carried: Annotated[
-        bool, typer.Option("--allow-carried", help="Accept a result without its own labels.")
-    ] = False,
-) -> None:
-    """For CI: exit 0 only if the lower bound reaches --min, or the comparison of --candidate is non_inferior."""
-    opened = open_project(project)
-    if (least is None) == (candidate is None):
-        raise InputError("Give either --min RATE or --candidate POLICY.")
-    known = opened.settings.with_pass_rates
-    if criterion and criterion not in known:
-        raise InputError(f"'{criterion}' is not a criterion with a pass rate. Choose from: {', '.join(known)}.")
-    table, key, wanted = ("policy_comparisons", "candidate", candidate) if candidate else ("pass_rates", "name", name)
-    with read_warehouse(opened) as warehouse:
-        rows = warehouse.rows(f"FROM {table} WHERE {key} = $wanted ORDER BY ALL", wanted=wanted)
-    if not rows:
-        raise InputError(f"{table} has no row with the {key} '{wanted}'.")
-    week = week or max(row["week"] for row in rows)
-    age = (last_complete_week(opened.settings.timezone) - week) // WEEK
-    verdicts = []
-    for each in [criterion] if criterion else known:
-        for row in [row for row in rows if (row["week"], row["criterion"]) == (week, each)] or [{"basis": "missing"}]:
-            faults = [f"stale: {age} weeks behind, see --max-age"] * (age > max_age)
-            faults += [row["basis"]] * (row["basis"] != "audited" and not (allow_carried and row["basis"] == "carried"))
-            finding, shortfall = _finding(row, least) if row.get("ci_low") is not None else (row.get("reason"), [])
-            verdicts.append(not faults + shortfall)
-            outcome = "PASS" if verdicts[-1] else f"FAIL ({'; '.join(faults + shortfall)})"
-            say(f"{outcome} {each}, {wanted}, week of {week}: {finding or 'no result'}")
-    raise typer.Exit(0 if all(verdicts) else 1)
-
-
-def _finding(row: Row, least: float | None) -> tuple[str, list[str]]:
-    if least is not None:
-        finding = f"θ̂ {percent(row['theta'])} ({percent_range(row['ci_low'], row['ci_high'])})"
-        return finding, [f"the lower bound is below {percent(least)}"] * (row["ci_low"] < least)
-    change = points_within(row["delta"], row["ci_low"], row["ci_high"], " points")
-    finding = f"{change} against {row['baseline']} ({row['design']}); {spend_of(row)}"
-    return finding, [row["decision"]] * (row["decision"] != "non_inferior")
+MOST_LISTED = 12
+SMALLEST_FLOOR = 0.0005
+# Labels that were drawn for a rate and decide nothing.
+UNDECIDED = """
+SELECT week, trace_id, model, label FROM gold_labels
+SEMI JOIN versions_in_force USING (week, criterion, rubric_version) JOIN traces USING (week, trace_id)
+WHERE criterion = $criterion AND drawn IN ('audit', 'random') AND label IN ('unsure', 'disputed') AND NOT is_cut
+    AND week >= $since AND list_contains($policies, policy)
+ORDER BY week DESC, trace_id
+"""
 
 
 def plan(
@@ -101,12 +58,16 @@ def plan(
                     raise InputError(f"{each} has no audited comparison with the candidate '{candidate}' yet.")
                 for comparison in comparisons:
                     _plan_comparison(planner, comparison, today)
+                    policies = [comparison["baseline"], comparison["candidate"]]
+                    _print_undecided(store, opened, each, comparison["first_week"], policies)
             else:
                 parts = [part for part in slices(planner.groups) if part.name == name]
                 if not parts:
                     raise InputError(f"'{name}' is not a model, tier or policy of the latest week.")
                 heading(f"{each}: one week's interval for {name}")
                 _plan_width(planner, parts[0].groups, today, width, shares_total=name == "all")
+                policies = [group.key.policy for group in parts[0].groups]
+                _print_undecided(store, opened, each, planner.history[-1].week, policies)
     say("\nThese are expected widths. One week's own can be well above or below.")
 
 
@@ -120,6 +81,12 @@ def _plan_width(
     planner: Planner, groups: Sequence[TrafficGroup], today: Budget, target: float | None, shares_total: bool
 ) -> None:
     _compare_remedies(planner, groups, today)
+    floor = planner.floor(groups)
+    if floor >= SMALLEST_FLOOR:
+        say(_floor_note(floor))
+    if target and target <= floor:
+        say(f"No number of labels reaches {100 * target:g} points until those are resolved.", "bold")
+        return
     chosen = today
     if target:
         budget_of = (lambda n: Budget(0, n)) if shares_total else Budget
@@ -155,6 +122,14 @@ def _plan_comparison(planner: Planner, row: Row, today: Budget) -> None:
     say(f"Up to {row['week']}: {change}, {row['decision']}.")
     if row["decision"] != "inconclusive":
         return
+    if row["fell_in"]:
+        say(f"It fell in the week of {row['fell_in']}. To plan from there, set that as the comparison's `first_week`.")
+        return
+    if row["width_floor"] >= SMALLEST_FLOOR:
+        say(_floor_note(row["width_floor"]))
+    if row["width_floor"] / 2 >= abs(row["delta"] + row["margin"]) > 0:
+        say("If Δ stays where it is, no number of weeks or labels settles it until those are resolved.", "bold")
+        return
     groups = [group for group in planner.groups if group.key.policy in (row["baseline"], row["candidate"])]
     groups = [group for group in groups if (group.key.paired if row["design"] == "shadow" else group.is_served)]
     if not groups:
@@ -178,14 +153,15 @@ def _plan_comparison(planner: Planner, row: Row, today: Budget) -> None:
     _plan_width(planner, groups, today, None, shares_total=True)
 
 
-def report(project: Folder = None, week: Week = None) -> None:
-    """Write a week's report, one HTML file that opens offline. Every run does this too."""
-    opened = open_project(project)
-    with read_warehouse(opened) as warehouse:
-        week = week or warehouse.value("SELECT max(week) FROM traffic")
-        if week is None or not warehouse.value("SELECT count(*) FROM traffic WHERE week = $week", week=week):
-            raise InputError("Nothing is published for that week. See `judge-pipeline status`.")
-        say(shown_path(write_report(warehouse, opened, week)[0]))
+def _floor_note(floor: float) -> str:
+    return f"Unsure labels, and traffic that has none, put a floor of {100 * floor:.1f} points under the width."
 
 
-COMMANDS = (plan, gate, report)
+def _print_undecided(store: Store, project: Project, criterion: str, since: date, policies: list[str]) -> None:
+    rows = store.rows(UNDECIDED, criterion=criterion, since=since, policies=policies)
+    if not rows:
+        return
+    say(f"\nResolve these {len(rows)} unsure or disputed labels to lower the floor: {command(project, 'align')}")
+    print_table(("week", "trace", "model", "label"), (list(row.values()) for row in rows[:MOST_LISTED]))
+    if rows[MOST_LISTED:]:
+        say(f"{len(rows) - MOST_LISTED} more are in the table `gold_labels`.")

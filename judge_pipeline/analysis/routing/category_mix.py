@@ -1,0 +1,81 @@
+"""Weight two policies to one mix of categories, so that neither gains from being sent easier requests."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from judge_pipeline.analysis.calibration import CalibratedWeek, Carry
+from judge_pipeline.analysis.categories import category_traffic
+from judge_pipeline.analysis.groups import TrafficGroup, total, traffic_of
+from judge_pipeline.analysis.refresh import generator
+from judge_pipeline.stats.belief import Belief
+from judge_pipeline.stats.carried import Allowance
+from judge_pipeline.stats.domains import Tally, pool_reweighted
+from judge_pipeline.stats.rollup import Group, rollup
+
+# A category that would have fewer sampled traces on a side is often missing there by chance. Those count as one.
+FEWEST_EXPECTED = 5
+RARE = ""
+
+
+class Side(NamedTuple):
+    """One policy's groups in one week. `factors` turn its own mix of categories into the common one."""
+
+    week: CalibratedWeek
+    groups: Sequence[TrafficGroup]
+    factors: Mapping[str, float]
+
+    def tallies(self, group: TrafficGroup, weight: float = 1) -> list[Tally]:
+        """Weighted as shares of the side, times `weight`."""
+        scale = weight / traffic_of(self.groups)
+        return [
+            Tally(cell, trace_weight * factor, label_weight * factor)
+            for category in group.counts_by_category
+            for factor in [scale * self.factors.get(category, 1)]
+            for cell, trace_weight, label_weight in group.tallies(category)
+        ]
+
+
+def with_common_mix(week: CalibratedWeek, sides: Sequence[Sequence[TrafficGroup]]) -> list[Side]:
+    """The common mix is that of both sides' traffic together. With one category there are no factors."""
+    both = category_traffic([group for side in sides for group in side])
+    whole, smaller = sum(both.values()), min(total(side, "n_sampled") for side in sides)
+    kinds = {name: name if amount / whole * smaller >= FEWEST_EXPECTED else RARE for name, amount in both.items()}
+    if len(set(kinds.values())) < 2:
+        return [Side(week, side, {}) for side in sides]
+    common, adjusted = _shares_by_kind(both, kinds), []
+    for side in sides:
+        own = _shares_by_kind(category_traffic(side), kinds)
+        factors = {name: common[kind] / own[kind] for name, kind in kinds.items() if kind in own}
+        adjusted.append(Side(week, side, factors))
+    return adjusted
+
+
+def _shares_by_kind(traffic: Mapping[str, float], kinds: Mapping[str, str]) -> dict[str, float]:
+    shares: dict[str, float] = defaultdict(float)
+    whole = sum(traffic.values())
+    for name, amount in traffic.items():
+        shares[kinds[name]] += amount / whole
+    return dict(shares)
+
+
+def adjusted_rate(sides: Sequence[Side], weights: Sequence[float]) -> Belief:
+    """One policy's rate over several weeks. A category that it was never sent widens the interval by its share.
+
+    The weeks are pooled before the labels are averaged. One week alone has too few labels on a category that is rare
+    on its side, and would lean towards the common ones.
+    """
+    piles: dict[tuple[str, Carry | None], list[Tally]] = defaultdict(list)
+    for side, weight in zip(sides, weights, strict=True):
+        own, others = side.week.support(side.groups)
+        for group in [*own, *(group for group, carry in others.items() if carry.calibration)]:
+            piles[group.key.model, others.get(group)] += side.tallies(group, weight)
+    groups = []
+    for (_, carry), tallies in piles.items():
+        share, cells = sum(each.cell.size * each.weight for each in tallies), pool_reweighted(tallies)
+        groups.append(Group(share, cells, False, carry.calibration, carry.age) if carry else Group(share, cells))
+    unknown = Group(max(1 - sum(group.traffic for group in groups), 0), [], is_audited=False)
+    week = sides[-1].week
+    rng = generator(week.evidence.settings.seed, week.week, week.criterion, [group.key for group in sides[-1].groups])
+    is_carried = any(carry for _, carry in piles)
+    return rollup([*groups, unknown], rng, week.allowance if is_carried else Allowance())

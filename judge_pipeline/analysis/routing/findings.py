@@ -1,0 +1,58 @@
+"""What an experiment's weeks show, whichever way it was run."""
+
+from collections.abc import Sequence
+from typing import NamedTuple, Protocol
+
+from judge_pipeline.analysis.calibration import Basis, CalibratedWeek
+from judge_pipeline.analysis.groups import TrafficGroup
+from judge_pipeline.config.policies import Comparison
+from judge_pipeline.stats.belief import Belief
+from judge_pipeline.stats.estimate import Estimate
+from judge_pipeline.stats.looks import accumulate
+from judge_pipeline.warehouse.store import Row
+
+
+class Findings(NamedTuple):
+    """`steps` are the differences in the weeks that count, each weighted by its share of the traffic."""
+
+    weeks: Sequence[CalibratedWeek]
+    steps: Sequence[Belief]
+    delta: Belief | None
+    sides: Sequence[Belief | None]
+    spend: Sequence[Row]
+    basis: Basis
+    n_labels: int
+    reason: str | None
+
+    def one_look(self, confidence: float) -> Estimate:
+        return self.delta.estimate(confidence, (-1, 1)) if self.delta else Estimate.undefined("uncalibrated")
+
+    def weekly_looks(self, confidence: float) -> Estimate:
+        return accumulate(self.steps, confidence, self.delta) if self.delta else Estimate.undefined("uncalibrated")
+
+
+class Design(Protocol):
+    def findings(self, weeks: Sequence[CalibratedWeek], comparison: Comparison) -> Findings:
+        """Over those of the weeks, oldest first, that are audited."""
+
+    def raw_difference(self, week: CalibratedWeek, comparison: Comparison) -> Belief | None:
+        """The candidate's share of the judge's Passes, minus the baseline's."""
+
+
+def sides_of(week: CalibratedWeek, comparison: Comparison) -> list[list[TrafficGroup]]:
+    """The baseline's groups and the candidate's."""
+    counted = [group for group in week.groups if group.key.paired] if comparison.design == "shadow" else week.served
+    return [
+        [group for group in counted if group.key.policy == name] for name in (comparison.baseline, comparison.candidate)
+    ]
+
+
+def shares_of(amounts: Sequence[float]) -> list[float]:
+    whole = sum(amounts)
+    return [amount / whole for amount in amounts]
+
+
+def waiting_note(counted: Sequence[CalibratedWeek], latest: CalibratedWeek) -> str | None:
+    if counted[-1] is latest:
+        return None
+    return f"this week is not audited yet, so the figures end with {counted[-1].week}"

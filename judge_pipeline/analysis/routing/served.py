@@ -1,0 +1,91 @@
+"""Compare two policies that each served their own requests."""
+
+from collections.abc import Sequence
+from functools import cache
+
+from judge_pipeline.analysis.calibration import CalibratedWeek, weakest
+from judge_pipeline.analysis.groups import traffic_of
+from judge_pipeline.analysis.refresh import joined
+from judge_pipeline.analysis.routing.category_mix import Side, adjusted_rate, with_common_mix
+from judge_pipeline.analysis.routing.findings import Findings, shares_of, sides_of, waiting_note
+from judge_pipeline.analysis.routing.units import is_assigned_by_unit, pulls_of
+from judge_pipeline.config.policies import Comparison
+from judge_pipeline.stats.audited import cautious_guess
+from judge_pipeline.stats.belief import Belief
+from judge_pipeline.stats.cells import class_sizes
+from judge_pipeline.stats.clusters import variance_between_units
+from judge_pipeline.stats.domains import pool
+
+OBSERVATIONAL = "the policies may have been sent different requests"
+ADJUSTED = "both sides are weighted to the same mix of categories"
+BY_UNIT = "the interval allows for differences between units"
+
+
+class ServedDesign:
+    def __init__(self) -> None:
+        self._sides = cache(_weighted_sides)
+        self._is_by_unit = cache(is_assigned_by_unit)
+        self._pulls = cache(pulls_of)
+
+    def findings(self, weeks: Sequence[CalibratedWeek], comparison: Comparison) -> Findings:
+        """Both sides give a week the same weight, so that a ramp-up is not mistaken for a difference."""
+        latest = weeks[-1]
+        # A carried week is far less sure than audited ones, and would only blur them.
+        counted = [week for week in weeks if all(map(week.rests_on_labels, sides_of(week, comparison)))] or [latest]
+        pairs = [self._sides(week, comparison) for week in counted]
+        weights = shares_of([sum(traffic_of(side.groups) for side in pair) for pair in pairs])
+        is_adjusted = any(side.factors for pair in pairs for side in pair)
+        is_by_unit = any(map(self._is_by_unit, counted))
+        rates, weekly, thetas, spend = [], [], [], []
+        for sides in zip(*pairs, strict=True):
+            own = [side.week.rate(side.groups, weight) for side, weight in zip(sides, weights, strict=True)]
+            rates.append(own)
+            weekly.append([rate.belief * weight for rate, weight in zip(own, weights, strict=True)])
+            theta = adjusted_rate(sides, weights) if is_adjusted else sum(weekly[-1], Belief())
+            theta += self._noise_of_units(sides, weights) if is_by_unit else Belief()
+            thetas.append(None if own[-1].basis == "uncalibrated" else theta)
+            spend.append(latest.evidence.cost_and_latency([group for side in sides for group in side.groups]))
+        baseline, candidate = thetas
+        return Findings(
+            weeks=counted,
+            steps=[after - before for before, after in zip(*weekly, strict=True)],
+            delta=candidate - baseline if baseline and candidate else None,
+            sides=thetas,
+            spend=spend,
+            basis=weakest(rate.basis for own in rates for rate in own) if counted[-1] is latest else "carried",
+            n_labels=sum(rate.n_labels for own in rates for rate in own if rate.basis == "audited"),
+            reason=joined(
+                *(own[-1].reason for own in rates),
+                waiting_note(counted, latest),
+                OBSERVATIONAL if comparison.design == "observational" else None,
+                ADJUSTED if is_adjusted else None,
+                BY_UNIT if is_by_unit else None,
+            ),
+        )
+
+    def _noise_of_units(self, sides: Sequence[Side], weights: Sequence[float]) -> Belief:
+        found = [self._pulls(side.week, side.groups[0].key.policy) for side in sides]
+        pulls = [each.weighted(weight) for each, weight in zip(found, weights, strict=True) if each]
+        confidence = sides[0].week.evidence.settings.confidence
+        return Belief.noise(variance_between_units(pulls, confidence)) if pulls else Belief()
+
+    def raw_difference(self, week: CalibratedWeek, comparison: Comparison) -> Belief | None:
+        baseline, candidate = map(_raw_rate, self._sides(week, comparison))
+        return candidate - baseline if baseline and candidate else None
+
+
+def _weighted_sides(week: CalibratedWeek, comparison: Comparison) -> list[Side]:
+    """Randomized sides have the same mix already."""
+    sides = sides_of(week, comparison)
+    if comparison.design == "observational":
+        return with_common_mix(week, sides)
+    return [Side(week, groups, {}) for groups in sides]
+
+
+def _raw_rate(side: Side) -> Belief | None:
+    sizes = class_sizes(pool(each for group in side.groups for each in side.tallies(group)))
+    n = sizes["pass"] + sizes["fail"]
+    if not n:
+        return None
+    guess = cautious_guess(sizes["pass"] / n, n)
+    return Belief.noise(guess * (1 - guess) / n, sizes["pass"] / n)

@@ -1,0 +1,51 @@
+"""Load how each sampled trace pulls a policy's rate, where whole units such as customers were assigned to it."""
+
+import numpy as np
+
+from judge_pipeline.analysis.calibration import CalibratedWeek
+from judge_pipeline.analysis.groups import traffic_of
+from judge_pipeline.stats.clusters import Pulls
+from judge_pipeline.stats.domains import means_by_verdict, pool
+
+# Where most units meet several policies within the week, it was requests that were assigned.
+IS_ASSIGNED_BY_UNIT = """
+SELECT avg((n_policies = 1)::INT) > 0.5 FROM (
+    SELECT count(DISTINCT policy) OVER (PARTITION BY unit_key) AS n_policies
+    FROM traces WHERE week = $week AND unit_key IS NOT NULL AND arm IN ('routed', 'random')
+)
+"""
+# A trace without a unit is a unit of its own.
+TRACES = """
+SELECT coalesce(unit_key, md5_number_lower(trace_id)) AS unit, batch, model, policy, arm, paired, verdict,
+    CASE g.drawn WHEN 'audit' THEN a.stratum WHEN 'random' THEN 'random' END AS stratum, g.label
+FROM judged_sample LEFT JOIN audit_sample a USING (trace_id)
+LEFT JOIN (FROM gold_labels WHERE rubric_version = $rubric_version) g USING (trace_id, criterion)
+WHERE judged_sample.week = $week AND criterion = $criterion AND policy = $policy AND is_fair
+    AND arm IN ('routed', 'random')
+ORDER BY trace_id
+"""
+
+
+def is_assigned_by_unit(week: CalibratedWeek) -> bool:
+    return bool(week.evidence.store.value(IS_ASSIGNED_BY_UNIT, week=week.week))
+
+
+def pulls_of(week: CalibratedWeek, policy: str) -> Pulls | None:
+    """A trace pulls by what its verdict makes likely, and its label by how far it is from that."""
+    groups = {group.key: group for group in week.served if group.key.policy == policy and group.cells}
+    likely = {key: means_by_verdict(pool(group.tallies())) for key, group in groups.items()}
+    whole = traffic_of(groups.values())
+    where = {"week": week.week, "criterion": week.criterion, "rubric_version": week.versions.rubric_version}
+    units, figures = [], []
+    for row in week.evidence.store.rows(TRACES, policy=policy, **where):
+        group = groups[week.evidence.key_of(row)]
+        expected = likely[group.key].get(row["verdict"], 0.5)
+        outcome = {"pass": 1, "fail": 0}.get(row["label"], expected)
+        label_weight = group.label_weights.get((row["stratum"], row["verdict"]), 0)
+        units.append(row["unit"])
+        figures.append((group.trace_weight / whole, expected, label_weight / whole * (outcome - expected)))
+    if not units:
+        return None
+    shares, chances, by_label = np.array(figures).T
+    by_verdict = shares * (chances - np.average(chances, weights=shares))
+    return Pulls(np.array(units, dtype=np.uint64), shares, by_verdict, by_label)

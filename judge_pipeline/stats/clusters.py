@@ -1,0 +1,53 @@
+"""The noise that comes from assigning whole units, such as customers, to a policy."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import ndtri, stdtrit
+
+from judge_pipeline.stats.estimate import Floats, tails
+
+# No rate has a larger variance.
+LARGEST_VARIANCE = 0.25
+
+
+class Pulls(NamedTuple):
+    """For each sampled trace behind a rate: its unit, its share of the traffic, and how far it pulls the rate.
+
+    It pulls through its verdict and, where it has one, through its label.
+    """
+
+    units: NDArray[np.uint64]
+    shares: Floats
+    by_verdict: Floats
+    by_label: Floats
+
+    def weighted(self, weight: float) -> "Pulls":
+        return Pulls(self.units, self.shares * weight, self.by_verdict * weight, self.by_label * weight)
+
+
+def variance_between_units(weeks: Sequence[Pulls], confidence: float = 0.95) -> float:
+    """What the units add to the variance of a rate that took its traces as independent.
+
+    It is the cluster-robust variance (Bell and McCaffrey, 2002) less the independent one. A unit that stays for many
+    weeks is one unit, so more weeks do not shrink it. With few units the variance is itself unsure, and is raised
+    as Student's t is above the normal.
+    """
+    units, shares, by_verdict, by_label = (np.concatenate(column) for column in zip(*weeks, strict=True))
+    unit_of = np.unique(units, return_inverse=True)[1]
+    unit_shares = np.bincount(unit_of, shares) / shares.sum()
+    freedom = 1 / (unit_shares**2).sum() - 1
+    if freedom < 0.5:
+        return LARGEST_VARIANCE
+
+    def clustered(pulls: Floats) -> float:
+        return float((np.bincount(unit_of, pulls) ** 2 / (1 - unit_shares)).sum())
+
+    pulls = by_verdict + by_label
+    # The few labels can hide by chance what the many verdicts show.
+    between = max(clustered(pulls) - pulls @ pulls, clustered(by_verdict) - by_verdict @ by_verdict, 0)
+    upper = tails(confidence)[1]
+    caution = (stdtrit(freedom, upper) / ndtri(upper)) ** 2 - 1
+    return float(min(between + caution * (between + pulls @ pulls), LARGEST_VARIANCE))
