@@ -13,7 +13,7 @@ from judge_pipeline.analysis.test_items import JUDGED_ITEMS
 from judge_pipeline.config.settings import Settings
 from judge_pipeline.schema.probes import JUDGE_PROBES
 from judge_pipeline.stats.stability import flip_rate
-from judge_pipeline.stats.weighted import share_gap, weighted_mean
+from judge_pipeline.stats.weighted import share_gap, typical_weight, weighted_mean
 from judge_pipeline.warehouse.store import Row, Store
 from judge_pipeline.warehouse.wordings import stored_rubrics
 
@@ -71,6 +71,10 @@ def _false_pass_biases(items: Sequence[Row], rng: np.random.Generator, confidenc
     splits = {"length_bias": (f"answers over {middle:.0f} characters", [item["length"] > middle for item in fails])}
     for model in models if len(models) > 1 else ():
         splits[f"model_bias:{model}"] = f"answers by {model}", [item["model"] == model for item in fails]
+    # With several probes each week, one would soon stand out by chance alone.
+    level = 1 - (1 - confidence) / (2 * len(splits))
+    # The judge's Passes are labelled sparsely, so a false one stands for much traffic.
+    weight_of_a_pass = typical_weight([item["weight"] for item in items if item["verdict"] == "pass"] or [1])
     for name, (which, chosen) in splits.items():
         some, others = (
             [
@@ -80,9 +84,7 @@ def _false_pass_biases(items: Sequence[Row], rng: np.random.Generator, confidenc
             ]
             for side in (True, False)
         )
-        # With many models, one would stand out by chance alone.
-        level = confidence if name == "length_bias" else 1 - (1 - confidence) / len(models)
-        gap = share_gap(some, others, rng, level)
+        gap = share_gap(some, others, rng, level, weight_of_a_pass)
         reason = (
             f"among gold Fails, the judge passes {which} {100 * (gap.value or 0):+.0f} points more often than the rest"
         )
