@@ -160,7 +160,8 @@ class Settings(Section):
     def tier_of(self, model: str) -> str:
         """The tier that lists the model under any of its names, else the model itself."""
         name = self.model_name(model)
-        return _owner([name, *self.aliases.get(name, ())], self.tiers) or name
+        listed = [member for members in self.tiers.values() for member in members if self.model_name(member) == name]
+        return _owner([name, *listed, *self.aliases.get(name, ())], self.tiers) or name
 
 
 def _owner(names: list[str], lists: dict[str, list[str]]) -> str | None:
