@@ -59,6 +59,8 @@ def latest_week_of(comparison: Mapping[str, Any]) -> str:
 
 
 def spend_of(comparison: Mapping[str, Any]) -> str:
+    if all(value is None for name, value in comparison.items() if name.endswith(("_1k_usd", "_p95_ms"))):
+        return "cost and p95 that are not known"
     costs, latencies = (
         " against ".join(write(comparison[f"{side}_{column}"]) for side in ("candidate", "baseline"))
         for write, column in ((dollars, "cost_per_1k_usd"), (milliseconds, "latency_p95_ms"))

@@ -62,6 +62,13 @@ def is_nearly_all(some: Sequence[TrafficGroup], groups: Sequence[TrafficGroup]) 
     return bool(some) and traffic_of(some) >= LEAST_AUDITED_SHARE * traffic_of(groups)
 
 
+def is_enough_to_count(audited: Sequence[TrafficGroup], groups: Sequence[TrafficGroup]) -> bool:
+    """Leaving a week out would hide what its labels show. So most of it is enough, or all that came on time."""
+    on_time = [group for group in groups if group.key.batch == 1]
+    is_most = traffic_of(audited) > traffic_of(groups) / 2
+    return is_most or is_nearly_all([group for group in audited if group in on_time], on_time)
+
+
 def audit_of(groups: Sequence[TrafficGroup]) -> Audit:
     return Audit([(group.n_traces, group.cells) for group in groups if group.has_labels])
 
@@ -118,7 +125,14 @@ class CalibratedWeek:
 
     def rests_on_labels(self, groups: Sequence[TrafficGroup]) -> bool:
         """Whether nearly all of the groups' traffic has its own labels."""
-        return is_nearly_all([group for group in groups if group.has_labels and self.audit_is_back(group)], groups)
+        return is_nearly_all(self.with_labels(groups), groups)
+
+    def counts_as_audited(self, groups: Sequence[TrafficGroup]) -> bool:
+        """Whether a figure over several weeks takes in these groups."""
+        return is_enough_to_count(self.with_labels(groups), groups)
+
+    def with_labels(self, groups: Sequence[TrafficGroup]) -> list[TrafficGroup]:
+        return [group for group in groups if group.has_labels and self.audit_is_back(group)]
 
     def audit_is_back(self, group: TrafficGroup) -> bool:
         """An audit is drawn for each model in each batch."""

@@ -61,10 +61,13 @@ def corrected_mean(
     )
     if len(known) == len(groups):
         return belief, None
-    missing = ", ".join(sorted({group.key.model for group in groups if group not in known}))
-    return belief + Belief.unknown(belief.value / sum(shares)) * (
-        1 - sum(shares)
-    ), f"some traffic has no labels: {missing}"
+    unknown = [group for group in groups if group not in known]
+    guess = belief.value / sum(shares)
+    raw_known, raw_unknown = raw_mean(known), raw_mean(unknown)
+    if raw_known is not None and raw_unknown is not None:
+        guess = min(max(guess + raw_unknown - raw_known, 0), 1)
+    missing = ", ".join(sorted({group.key.model for group in unknown}))
+    return belief + Belief.unknown(guess) * (1 - sum(shares)), f"some traffic has no labels: {missing}"
 
 
 def raw_mean(groups: Sequence[TrafficGroup]) -> float | None:

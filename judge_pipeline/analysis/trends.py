@@ -40,7 +40,7 @@ def _four_week_rows(calibrations: Calibrations, week: CalibratedWeek) -> Iterato
             if part[:2] == (level, name)
         )
         if weeks := list(
-            islice(((each, groups) for each, groups in same if each.rests_on_labels(groups)), WEEKS_CARRIED)
+            islice(((each, groups) for each, groups in same if each.counts_as_audited(groups)), WEEKS_CARRIED)
         ):
             traffic = np.array([sum(group.n_traces for group in groups) for _, groups in weeks])
             weights = (traffic / traffic.sum()).tolist()

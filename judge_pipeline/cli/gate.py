@@ -63,6 +63,9 @@ def doubts_about(row: Row, allow_carried: bool, allow_observational: bool) -> li
     doubts = []
     if row["basis"] != "audited" and not (allow_carried and row["basis"] == "carried"):
         doubts.append(row["basis"])
+    # Shadow answers are never carried. Their verdicts alone watch a week that is not audited yet.
+    if row["basis"] == "carried" and row.get("design", "shadow") != "shadow" and row["latest_delta"] is None:
+        doubts.append("the latest week is uncalibrated")
     if row.get("is_complete") is False:
         doubts.append("incomplete: usual traffic is missing, see `status`")
     if row.get("design") == "observational" and not allow_observational:

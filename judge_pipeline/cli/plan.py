@@ -61,7 +61,7 @@ def plan(
                     policies = [comparison["baseline"], comparison["candidate"]]
                     _print_undecided(store, opened, each, comparison["first_week"], policies)
             else:
-                parts = [part for part in slices(planner.groups) if part.name == name]
+                parts = [part for part in slices(planner.groups) if part.name in (name, settings.model_name(name))]
                 if not parts:
                     raise InputError(f"'{name}' is not a model, tier or policy of the latest week.")
                 heading(f"{each}: one week's interval for {name}")
@@ -99,8 +99,12 @@ def _plan_width(
             return
         chosen = budget_of(n)
         say(f"For {100 * target:g} points, set labels: {{{'total' if shares_total else 'per_model'}: {n}}}.", "bold")
+    _print_places(planner, chosen)
+
+
+def _print_places(planner: Planner, budget: Budget) -> None:
     places: Counter[tuple[str, str]] = Counter()
-    for place, count in planner.counts(chosen).items():
+    for place, count in planner.counts(budget).items():
         places[place.model, place.stratum] += count
     print_table(("model", "stratum", "labels"), ((*place, count) for place, count in sorted(places.items())))
 
@@ -126,9 +130,9 @@ def _plan_comparison(planner: Planner, row: Row, today: Budget) -> None:
         say(f"It fell in the week of {row['fell_in']}. To plan from there, set that as the comparison's `first_week`.")
         return
     if row["width_floor"] >= SMALLEST_FLOOR:
-        say(_floor_note(row["width_floor"]))
+        say(_floor_note(row["width_floor"], "Unsure labels, unlabelled traffic or differences between few units"))
     if row["width_floor"] / 2 >= abs(row["delta"] + row["margin"]) > 0:
-        say("If Δ stays where it is, no number of weeks or labels settles it until those are resolved.", "bold")
+        say("If Δ stays where it is, no number of weeks or labels settles it above that floor.", "bold")
         return
     groups = [group for group in planner.groups if group.key.policy in (row["baseline"], row["candidate"])]
     groups = [group for group in groups if (group.key.paired if row["design"] == "shadow" else group.is_served)]
@@ -150,11 +154,14 @@ def _plan_comparison(planner: Planner, row: Row, today: Budget) -> None:
             f"- {weeks} more: "
             + (f"labels: {{total: {n}}}" if n else "no number of labels, as Δ is too near the margin")
         )
-    _plan_width(planner, groups, today, None, shares_total=True)
+    # Above a high floor, a planned width would promise too much.
+    if row["width_floor"] < (row["ci_high"] - row["ci_low"]) / 4:
+        _compare_remedies(planner, groups, today)
+    _print_places(planner, today)
 
 
-def _floor_note(floor: float) -> str:
-    return f"Unsure labels, and traffic that has none, put a floor of {100 * floor:.1f} points under the width."
+def _floor_note(floor: float, causes: str = "Unsure labels, and traffic that has none,") -> str:
+    return f"{causes} put a floor of {100 * floor:.1f} points under the width."
 
 
 def _print_undecided(store: Store, project: Project, criterion: str, since: date, policies: list[str]) -> None:

@@ -20,11 +20,13 @@ annotators: [annotator]
 #   small: [gpt-4o-mini*]
 #   large: [gpt-4o-2024-08-06]
 
+# aliases: {gpt-4o: [gpt-4o-2024-08-06]}   # the other names of a model that was renamed
+
 # sample: {traces_per_model: 2000}
 # judging: {concurrency: 16, budget_usd: 50, max_calls: 50000}   # limits are for each week
 # labels: {per_model: 50, shared_set: 40, anchors: 12}
 
-# comparisons:                    # default: every policy against the busiest one
+# comparisons:                    # default: every policy against the one that was busiest at first
 #   - {baseline: quality_first, candidate: cost_saver, margin: 0.03, design: randomized}
 
 # timezone: UTC                   # weeks start on Monday in this zone

@@ -193,6 +193,8 @@ def print_summary(warehouse: Store, project: Project, week: date | None) -> int:
         print_means(warehouse, week)
         print_comparisons(warehouse, week)
         print_challengers(warehouse)
+    elif first := warehouse.value("SELECT min(week) FROM trace_weeks"):
+        say(f"No week has results yet. The traces start in the week of {first}, which is drawn once it is over.")
     exit_code = print_problems(warehouse)
     if week:
         print_waiting(warehouse, project)

@@ -1,11 +1,11 @@
 """Match label events with the sheets: first and latest labels, skipped items, and what is still out."""
 
-from judge_pipeline.schema.labeling import HUMAN_LABELS, SHEETS
+from judge_pipeline.schema.labeling import HUMAN_LABELS, SHEETS, WITHDRAWN
 from judge_pipeline.warehouse.store import Store
 
 # People skip the hard items, which are more often Fails. So a blank before the last filled item counts as unsure,
 # and only the unfinished tail is left out.
-HUMAN_LABELS_QUERY = """
+HUMAN_LABELS_QUERY = f"""
 WITH given AS (
     SELECT item_id, trace_id, criterion, rubric_version, annotator, role,
         arg_min(label, sequence) AS first_label, arg_max(label, sequence) AS label,
@@ -14,7 +14,7 @@ WITH given AS (
         coalesce(arg_max(drawn, sequence) FILTER (drawn IS NOT NULL), 'hand_picked') AS drawn,
         min(sequence) AS first_sequence, max(sequence) AS last_sequence
     FROM label_events
-    GROUP BY ALL
+    GROUP BY ALL HAVING arg_max(label_events.label, sequence) <> '{WITHDRAWN}'
 )
 SELECT i.week, i.trace_id, c.criterion, c.rubric_version, i.annotator, 'annotator' AS role, i.item_id, i.kind,
     first_label, coalesce(label, 'unsure') AS label, label IS NULL AS skipped, score, note,

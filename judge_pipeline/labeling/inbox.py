@@ -10,7 +10,7 @@ from judge_pipeline.labeling.entries import DRAWS, EarlierLabel, Entry, IssuedIt
 from judge_pipeline.labeling.records import Record, read_bytes, read_records
 from judge_pipeline.labeling.unreadable import UnreadableFile
 from judge_pipeline.project import Project, input_files
-from judge_pipeline.schema.labeling import LABEL_EVENTS, LABEL_FILES
+from judge_pipeline.schema.labeling import LABEL_EVENTS, LABEL_FILES, WITHDRAWN
 from judge_pipeline.schema.problems import REJECTED_ROWS
 from judge_pipeline.spreadsheets import without_text_mark
 from judge_pipeline.warehouse.problems import Problem, report_problems
@@ -122,7 +122,7 @@ class _Inbox:
         return [each for each in entries if each.key not in stored]
 
     def _misread(self, reading: Reading, file: str) -> list[Entry]:
-        """Corrections of what earlier rules took from the same bytes. A label that is none is withdrawn as `unsure`."""
+        """Corrections of what earlier rules took from the same bytes. A label that is none is withdrawn."""
         stored = self._stored("file = $file AND item_id IS NULL", file=file)
         latest = self._stored(OF_TRACES, traces=[row["trace_id"] for row in stored.values()])
         read_now = {each.key: each for each in reading.entries}
@@ -130,7 +130,7 @@ class _Inbox:
         corrections = []
         for key, row in stored.items():
             before = Entry(*(row[name] for name in Entry._fields))
-            now_read = read_now.get(before.key, before._replace(label="unsure", score=None))
+            now_read = read_now.get(before.key, before._replace(label=WITHDRAWN, score=None))
             if latest[key] == row and now_read.label != before.label and before.row not in rejected_rows:
                 corrections.append(now_read)
         return corrections

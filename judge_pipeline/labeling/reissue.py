@@ -11,20 +11,24 @@ from judge_pipeline.project import Project
 from judge_pipeline.warehouse.store import Store
 
 # An item keeps the way that it was drawn, so a relabelled audit is still an audit.
-WEEKS_ITEMS = """
-SELECT trace_id, kind FROM items WHERE week = $week AND kind IN ('audit', 'shared')
+# Its week is its trace's, which may have moved since its sheet was issued.
+OF_THE_WEEK = "trace_id IN (SELECT trace_id FROM traces WHERE week = $week)"
+WEEKS_ITEMS = f"""
+SELECT trace_id, kind FROM items WHERE {OF_THE_WEEK} AND kind IN ('audit', 'shared')
 UNION SELECT trace_id, drawn FROM gold_labels
 WHERE week = $week AND criterion = $criterion AND trace_id NOT IN (
-    SELECT trace_id FROM items WHERE week = $week AND kind IN ('audit', 'shared')
+    SELECT trace_id FROM items WHERE kind IN ('audit', 'shared')
 )
 """
 OF_ITS_KIND = "FROM traces WHERE (arm = 'pair') = $pairs"
-ASKED_ALREADY = """
+ASKED_ALREADY = f"""
 SELECT trace_id FROM items JOIN sheet_criteria USING (week, sheet)
-WHERE week = $week AND criterion = $criterion AND rubric_version = $version AND kind <> 'anchor'
+WHERE {OF_THE_WEEK} AND criterion = $criterion AND rubric_version = $version AND kind <> 'anchor'
 UNION SELECT trace_id FROM gold_labels WHERE criterion = $criterion AND rubric_version = $version
 """
-LATEST_WEEK = "SELECT max(week) FROM (SELECT week FROM items UNION SELECT week FROM gold_labels)"
+LATEST_WEEK = """
+SELECT max(week) FROM traces WHERE trace_id IN (SELECT trace_id FROM items UNION SELECT trace_id FROM gold_labels)
+"""
 
 
 def reissue(store: Store, project: Project, criterion: str, week: date | None, shared_only: bool) -> tuple[date, int]:

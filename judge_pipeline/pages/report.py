@@ -49,6 +49,9 @@ def write_reports(warehouse: Store, project: Project) -> list[Chart]:
     """Write the latest week's report, and again any earlier one whose numbers have moved. Return its charts."""
     drawn: list[Chart] = []
     weeks = warehouse.rows(LAST_MOVED)
+    # All of a week's traces can move to their right dates.
+    for week in warehouse.column("SELECT week FROM pass_rates_history EXCEPT SELECT week FROM traffic"):
+        (project.reports / f"{week}.html").unlink(missing_ok=True)
     for row in weeks:
         path = project.reports / f"{row['week']}.html"
         if row is weeks[-1] or (path.exists() and path.stat().st_mtime < row["moved"].replace(tzinfo=UTC).timestamp()):

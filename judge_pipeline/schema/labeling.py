@@ -8,6 +8,8 @@ ITEM_ID = text("item_id", "The blind id on the sheet; NULL for an imported label
 ROLE = text("role", "`annotator` or `adjudicator`.")
 LABEL = text("label", "`pass` or `fail`; a level; `a`, `b` or `tie`, naming the stored answer; or `unsure`.")
 SCORE = number("score", "The label as a number: a level's score; 1 for Pass or A, ½ for a tie, 0 for Fail or B.")
+# The label of an event that takes back what an earlier release misread as a label.
+WITHDRAWN = "withdrawn"
 NOTE = text("note", "The person's note.")
 DRAWN = text("drawn", "How imported items were chosen: `random`, `by_label` or `hand_picked`. NULL on a sheet.")
 

@@ -32,7 +32,7 @@ COST = number("cost_per_1k_usd", "Mean cost of 1,000 answers, over all traces wi
 LATENCY = number("latency_p95_ms", "95th percentile of latency, over all traces with a known latency.")
 IS_COMPLETE = flag("is_complete", "False while the week lacks usual traffic. See `traffic_gaps`.")
 WIDTH_FLOOR = number(
-    "width_floor", "The width that unsure labels and unlabelled traffic leave, however many labels come."
+    "width_floor", "The width that stays however many labels come: from unsure ones, unlabelled traffic or few units."
 )
 
 
@@ -123,7 +123,9 @@ POLICY_COMPARISONS = Table(
         CI_LOW,
         CI_HIGH,
         MARGIN,
-        DECISION._replace(description=f"{DECISION.description} With `fell_in` it is never `non_inferior`."),
+        DECISION._replace(
+            description=f"{DECISION.description} It is not `non_inferior` after a fall, or while one could hide."
+        ),
         REASON,
         *side_columns("baseline"),
         *side_columns("candidate"),

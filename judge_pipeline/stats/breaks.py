@@ -31,7 +31,8 @@ class Fall(NamedTuple):
 
 def fall_in_labels(readings: Sequence[Reading]) -> Fall | None:
     """The clearest fall in the corrected differences, if there is a clear one."""
-    falls = [_fall(readings, start, least_variance=0) for start in range(1, len(readings))]
+    table = np.array(readings)
+    falls = [_fall(table, start, least_variance=0) for start in range(1, len(readings))]
     alarms = [ALARM_FOR_THE_LATEST_WEEK if fall.start == len(readings) - 1 else ALARM_FOR_OTHERS for fall in falls]
     clear = [fall for fall, alarm in zip(falls, alarms, strict=True) if fall.z > -ndtri(alarm)]
     return max(clear, key=lambda fall: fall.z, default=None)
@@ -43,8 +44,8 @@ def fall_in_verdicts(readings: Sequence[Reading], least_drop: float) -> Fall | N
     They are so precise that ordinary movement from week to week would stand out. So no week counts as surer than the
     weeks are alike, and a drop below `least_drop` does not count.
     """
-    values = np.array([reading.value for reading in readings])
-    falls = [_fall(readings, start, _scatter(values, start)) for start in range(1, len(readings))]
+    table = np.array(readings)
+    falls = [_fall(table, start, _scatter(table[:, 0], start)) for start in range(1, len(readings))]
     clear = [fall for fall in falls if fall.z > -ndtri(ALARM_FOR_OTHERS) and fall.drop >= least_drop]
     return max(clear, key=lambda fall: fall.z, default=None)
 
@@ -55,14 +56,14 @@ def _scatter(values: Floats, start: int) -> float:
     return float(squares / max(len(values) - 2, 1))
 
 
-def _fall(readings: Sequence[Reading], start: int, least_variance: float) -> Fall:
+def _fall(readings: Floats, start: int, least_variance: float) -> Fall:
     before, before_variance = _mean(readings[:start], least_variance)
     after, after_variance = _mean(readings[start:], least_variance)
     error = max(before_variance + after_variance, 1e-12) ** 0.5
     return Fall(start, before - after, (before - after) / error)
 
 
-def _mean(readings: Sequence[Reading], least_variance: float) -> tuple[float, float]:
-    values, variances, weights = np.array(readings).T
+def _mean(readings: Floats, least_variance: float) -> tuple[float, float]:
+    values, variances, weights = readings.T
     shares = weights / weights.sum()
     return float(shares @ values), float(shares**2 @ np.maximum(variances, least_variance))

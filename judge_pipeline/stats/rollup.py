@@ -49,5 +49,24 @@ def rollup(
         belief += carried(verdicts, allowance, rng)
     if known < 1 - 1e-9:
         guess = cautious_guess(min(max(belief.value / known, 0), 1), n) if known else 0.5
-        belief += Belief.unknown(guess) * (1 - known)
+        belief += Belief.unknown(min(max(guess + _raw_gap(groups), 0), 1)) * (1 - known)
     return belief
+
+
+def _raw_gap(groups: Sequence[Group]) -> float:
+    """How much more often the judge passes the unknown traffic than the known. It moves the guess, and no bound."""
+    known, unknown = (
+        _raw_rate([group for group in groups if (group.is_audited or group.calibration is not None) == is_known])
+        for is_known in (True, False)
+    )
+    return 0 if known is None or unknown is None else unknown - known
+
+
+def _raw_rate(groups: Sequence[Group]) -> float | None:
+    passed = scored = 0.0
+    for group in (group for group in groups if group.cells):
+        sizes = class_sizes(group.cells)
+        weight = group.traffic / sum(sizes.values())
+        passed += weight * sizes["pass"]
+        scored += weight * (sizes["pass"] + sizes["fail"])
+    return passed / scored if scored else None

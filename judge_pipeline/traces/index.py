@@ -25,6 +25,7 @@ from judge_pipeline.traces.reading.table import InputTable, NoTracesError, Unrea
 from judge_pipeline.traces.redating import follow_corrected_dates
 from judge_pipeline.traces.split_traces import find_split_traces, joined_origins, note_parts
 from judge_pipeline.traces.traffic import summarize_traffic
+from judge_pipeline.traces.unit_ids import follow_unit_ids
 from judge_pipeline.warehouse.problems import Problem, report_problems
 from judge_pipeline.warehouse.store import Store
 
@@ -83,6 +84,7 @@ def _place_traces(store: Store, project: Project) -> None:
         if ids_changed or dates_changed:
             store.execute("DELETE FROM placed_files")
         note_late_traces(store, project)
+        follow_unit_ids(store, project)
         assign_batches(store)
         store.rebuild(PLACED_FILES, "SELECT file_id FROM trace_files WHERE file_id IS NOT NULL")
 

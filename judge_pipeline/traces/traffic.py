@@ -8,7 +8,7 @@ from judge_pipeline.errors import InputError
 from judge_pipeline.schema.traces import CONFIRMED_GAPS, DRAWN_DAYS, DRAWN_WEEKS, TRACE_WEEKS, TRAFFIC, TRAFFIC_GAPS
 from judge_pipeline.traces.boundaries import WEEK_OF_DAY
 from judge_pipeline.traces.gaps import Days, find_gaps
-from judge_pipeline.traces.late import WEEKS_TO_DRAW_AGAIN
+from judge_pipeline.traces.late import SLIVER_OF_A_PART, WEEKS_TO_DRAW_AGAIN
 from judge_pipeline.warehouse.store import Store, now
 from judge_pipeline.warehouse.views import WAITING
 from judge_pipeline.weeks import week_of
@@ -30,6 +30,15 @@ SELECT day, model, max(n_served) AS n_served FROM (
 SERVED = """
 SELECT week, model, sum(n_traces) AS n_served FROM traffic
 WHERE arm <> 'shadow' AND NOT (arm = 'pair' AND paired) GROUP BY ALL
+"""
+# An export under other ids is passed over. Where it holds more than was counted, the rest cannot be told apart.
+OUTGROWN = f"""
+SELECT week, model FROM (
+    SELECT week, model, count(DISTINCT trace_key) AS n_passed_over
+    FROM (FROM seen_traces WHERE batch IS NULL)
+    JOIN (SELECT {WEEK_OF_DAY} AS week, trace_key, model FROM trace_index) USING (week, trace_key) GROUP BY ALL
+) JOIN (SELECT week, model, sum(n_traces) AS n_counted FROM traffic GROUP BY ALL) USING (week, model)
+WHERE n_passed_over > {1 + SLIVER_OF_A_PART} * n_counted ORDER BY ALL
 """
 TRACE_WEEKS_QUERY = f"""
 SELECT week, sum(n_rows) AS n_rows, sum(n_late) AS n_late FROM (
@@ -72,6 +81,8 @@ def _rebuild_gaps(store: Store, settings: Settings) -> None:
     dated = {week: own for week, own in days.items() if own.total() >= LEAST_SHARE_DATED * models[week].total()}
     confirmed = set(store.column("SELECT (week, gap) FROM confirmed_gaps"))
     gaps = find_gaps(dated, models, confirmed)
+    for row in store.rows(OUTGROWN):
+        gaps[row["week"]].append(f"{row['model']} (its fuller export has other ids, so export it with the first ones)")
     rows = [
         {"week": week, "gap": gap, "is_confirmed": (week, gap) in confirmed}
         for week in sorted(drawn)

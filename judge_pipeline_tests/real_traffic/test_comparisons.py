@@ -13,6 +13,7 @@ from judge_pipeline_tests.real_traffic.traffic import (
     comparison,
     export,
     holds,
+    issue,
     truth,
     width,
 )
@@ -64,6 +65,31 @@ def test_a_collapse_that_the_judge_misses_shows_in_the_labels(good_weeks):
     audit(good_weeks, WEEKS[10], policies(WEEKS[10], 0)[:500] + fooled)
     run_steps(good_weeks, None)
     assert comparison(good_weeks)["fell_in"] == WEEKS[10]
+
+
+def test_late_traces_do_not_drop_an_audited_week_or_clear_its_fall(good_weeks, cli):
+    audit(good_weeks, WEEKS[10], policies(WEEKS[10], 0.6))
+    export(good_weeks, "late", answers("late", 100, 0.6, WEEKS[10], model="small", policy="cheap"))
+    issue(good_weeks, WEEKS[10])
+    audit(good_weeks, WEEKS[11], policies(WEEKS[11], 0.92))
+    run_steps(good_weeks, None)
+    row = comparison(good_weeks)
+    assert (row["n_weeks"], row["basis"], row["fell_in"]) == (12, "audited", WEEKS[10])
+
+
+@pytest.mark.parametrize("hidden_by", ["unsure labels", "a new model"])
+def test_the_gate_says_no_where_a_collapse_could_hide(good_weeks, cli, hidden_by):
+    model = "new" if hidden_by == "a new model" else "small"
+    fooled = answers("cheap", 500, 0.6, WEEKS[10], tnr=0.1, model=model, policy="cheap")
+    rows = policies(WEEKS[10], 0)[:500] + fooled
+    if model == "new":
+        export(good_weeks, "new", rows)
+        run_steps(good_weeks, WEEKS[10])
+        assert cli(good_weeks, "confirm").code == 0
+    else:
+        audit(good_weeks, WEEKS[10], rows, lambda item: "Pass" if "right" in item["output"] else "unsure")
+        run_steps(good_weeks, None)
+    assert cli(good_weeks, *GATE, "--allow-carried").code == 1
 
 
 @pytest.mark.parametrize(("n_tiny", "label"), [(12, ""), (1, "unsure")])
@@ -129,21 +155,20 @@ def test_the_gate_passes_an_observational_result_only_when_told_to(tmp_path, cli
     assert code == 1 and "--allow-observational" in text and cli(project, *GATE, "--allow-observational").code == 0
 
 
-def test_only_units_that_are_assigned_whole_widen_the_interval(tmp_path):
+def test_only_units_that_are_assigned_whole_widen_the_interval_even_with_a_fallback_or_a_later_mapping(tmp_path):
     rng, rows = random.Random(0), []
     for customer in range(20):
-        policy = ["current", "cheap"][customer % 2]
-        rows += answers(f"c{customer}", 60, rng.uniform(0.4, 1), policy=policy, customer=customer, session=lambda i: i)
-    widths = {}
-    for unit in (None, "customer", "session"):
-        traces = {"columns": {"unit_id": unit}} if unit else {}
-        project = make_project(
-            tmp_path / str(unit), labels=FEW_READS | {"per_model": 600}, comparisons=RANDOMIZED, traces=traces
-        )
-        audit(project, WEEK, rows)
-        run_steps(project, None)
-        widths[unit] = width(comparison(project))
-    assert widths["customer"] > 2 * widths[None] and widths["session"] == widths[None]
+        own = answers(f"c{customer}", 60, rng.uniform(0.4, 1), customer=customer, hour=lambda i: i)
+        rows += [row | {"policy": ["current", "cheap"][(customer + (row["hour"] == 0)) % 2]} for row in own]
+    settings = {"labels": FEW_READS | {"per_model": 600}, "comparisons": RANDOMIZED}
+    project = make_project(tmp_path, **settings)
+    audit(project, WEEK, rows)
+    found = {}
+    for unit in (None, "customer", "hour"):
+        run_steps(make_project(tmp_path, **settings, traces={"columns": {"unit_id": unit}} if unit else {}), None)
+        found[unit] = comparison(project)
+    assert width(found["customer"]) > found["customer"]["width_floor"] > 1.5 * width(found[None])
+    assert found["hour"] == found[None]
 
 
 def test_plan_shows_the_floor_that_unsure_labels_put_under_the_width_and_lists_them(tmp_path, cli):

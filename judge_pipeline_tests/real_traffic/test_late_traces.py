@@ -119,6 +119,15 @@ def test_an_export_that_is_made_again_with_other_ids_does_not_double_its_week(pr
     export(project, str(WEEK), [row | {"trace_id": f"new-{row['trace_id']}"} for row in rows])
     run_steps(project)
     assert (rate(project)["n_traces"], list(sheets(project))) == (300, ["ana"])
+    assert rate(project)["is_complete"]
+
+    more = answers("b", 200, 0.4)
+    export(project, str(WEEK), [row | {"trace_id": f"row{number}"} for number, row in enumerate(rows + more)])
+    run_steps(project)
+    assert not rate(project)["is_complete"] and "export it with the first ones" in problems(project)
+    export(project, str(WEEK), rows + more)
+    run_steps(project)
+    assert (rate(project)["n_traces"], rate(project)["is_complete"]) == (500, True)
 
 
 def test_shadow_answers_that_come_late_meet_their_served_ones(project):

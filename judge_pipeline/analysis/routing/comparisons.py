@@ -22,6 +22,8 @@ from judge_pipeline.warehouse.problems import Problem, report_problems
 from judge_pipeline.warehouse.store import Row, Store
 
 SIDES = ("baseline", "candidate")
+# Where the latest week leaves more of Δ unknown than this, a fall could hide in it.
+WIDEST_FLOOR_OF_A_WEEK = 0.2
 
 
 def comparisons_of(evidence: Evidence) -> tuple[list[Comparison], list[Problem]]:
@@ -83,6 +85,7 @@ class Experiment:
         self.comparison, self.design, self.confidence = comparison, design, confidence
         self._alone = cache(lambda week: design.findings([week], comparison))
         self._raw = cache(lambda week: design.raw_difference(week, comparison))
+        self._falls = cache(self._find_falls)
 
     def row(self, weeks: Sequence[CalibratedWeek]) -> Row:
         """The row of the last of these weeks."""
@@ -91,6 +94,7 @@ class Experiment:
         delta = found.weekly_looks(self.confidence)
         decision = decide(delta, self.comparison.margin)
         fell_in = self._fell_in(weeks, found)
+        doubt = _fall_note(fell_in) or _vagueness_note(self._alone(latest))
         row: Row = {
             **self.comparison.model_dump(include={"baseline", "candidate", "design", "margin"}),
             "first_week": found.weeks[0].week,
@@ -100,10 +104,10 @@ class Experiment:
             **interval(delta, "delta"),
             **bounds(self._alone(latest).one_look(self.confidence), "latest_delta"),
             "fell_in": fell_in,
-            "decision": "inconclusive" if fell_in and decision == "non_inferior" else decision,
-            "reason": joined(latest.gap_note, _fall_note(fell_in), found.reason),
+            "decision": "inconclusive" if doubt and decision == "non_inferior" else decision,
+            "reason": joined(latest.gap_note, doubt, found.reason),
             "is_complete": latest.is_complete,
-            "width_floor": round(found.delta.floor, 9) if found.delta else None,
+            "width_floor": found.width_floor(self.confidence),
         }
         for side, belief, spend in zip(SIDES, found.sides, found.spend, strict=True):
             row |= bounds(belief.estimate(self.confidence), f"{side}_theta") if belief else {}
@@ -111,18 +115,25 @@ class Experiment:
         return row
 
     def _fell_in(self, weeks: Sequence[CalibratedWeek], found: Findings) -> date | None:
-        """The week from which Δ is clearly lower, unless the weeks since then keep quality by themselves."""
-        starts = [self._fall_in_labels(found.weeks, weeks[-1]), self._fall_in_verdicts(weeks)]
-        for start in filter(None, starts):
+        """The week from which Δ was clearly lower, unless the weeks since then keep quality by themselves.
+
+        A fall that an earlier look found still counts, though better weeks since may blur it.
+        """
+        starts = []
+        for n_weeks in range(len(weeks), 1, -1):
+            so_far = tuple(weeks[:n_weeks])
+            starts += self._falls(so_far, tuple(week for week in found.weeks if week in so_far))
+        for start in dict.fromkeys(starts):
             since = self.design.findings([week for week in weeks if week.week >= start], self.comparison)
             if decide(since.weekly_looks(self.confidence), self.comparison.margin) != "non_inferior":
                 return start
         return None
 
-    def _fall_in_labels(self, counted: Sequence[CalibratedWeek], latest: CalibratedWeek) -> date | None:
-        deltas = {week: delta for week in [*counted, latest] if (delta := self._alone(week).delta)}
+    def _find_falls(self, weeks: Sequence[CalibratedWeek], counted: Sequence[CalibratedWeek]) -> list[date]:
+        deltas = {week: delta for week in [*counted, weeks[-1]] if (delta := self._alone(week).delta)}
         fall = fall_in_labels([self._reading(week, delta) for week, delta in deltas.items()])
-        return list(deltas)[fall.start].week if fall else None
+        starts = [list(deltas)[fall.start].week if fall else None, self._fall_in_verdicts(weeks)]
+        return [start for start in starts if start]
 
     def _fall_in_verdicts(self, weeks: Sequence[CalibratedWeek]) -> date | None:
         """Only among the verdicts of one judge, and only a fall that would take Δ below the margin."""
@@ -146,3 +157,9 @@ def _fall_note(fell_in: date | None) -> str | None:
     if fell_in is None:
         return None
     return f"the candidate fell in the week of {fell_in}, so the weeks before it do not speak for it any more"
+
+
+def _vagueness_note(latest: Findings) -> str | None:
+    if latest.delta is None or latest.delta.floor <= WIDEST_FLOOR_OF_A_WEEK:
+        return None
+    return "so much of this week is unsure or unlabelled that a fall could hide in it"

@@ -23,6 +23,14 @@ class Findings(NamedTuple):
     basis: Basis
     n_labels: int
     reason: str | None
+    unit_variance: float = 0
+
+    def width_floor(self, confidence: float) -> float | None:
+        """Neither unknown outcomes nor the differences between units shrink as labels come."""
+        if self.delta is None:
+            return None
+        low, high = Belief.noise(self.unit_variance).limits(confidence)
+        return round(min(self.delta.floor + high - low, 2), 9)
 
     def one_look(self, confidence: float) -> Estimate:
         return self.delta.estimate(confidence, (-1, 1)) if self.delta else Estimate.undefined("uncalibrated")

@@ -54,7 +54,7 @@ def _mean(picks: Sequence[Pick], is_paired: bool, weight: float) -> tuple[Belief
         if seen:
             cells = pool(
                 tally(
-                    each.verdict,
+                    each.verdict_class,
                     passed(each),
                     each.label is not None,
                     pick.request.weight * scale,
@@ -68,7 +68,9 @@ def _mean(picks: Sequence[Pick], is_paired: bool, weight: float) -> tuple[Belief
             belief += rate * share
         belief += Belief.unknown(expected.get(model, ({}, 0.5))[1]) * (traffic(own) / whole - share)
     outcomes = [(pick, *expected.get(pick.model, ({}, 0.5))) for pick in picks]
-    return belief, [means.get(pick.answer.verdict, rate) if pick.answer else rate for pick, means, rate in outcomes]
+    return belief, [
+        means.get(pick.answer.verdict_class, rate) if pick.answer else rate for pick, means, rate in outcomes
+    ]
 
 
 def quality(picks: Sequence[Pick], is_paired: bool, weight: float = 1) -> Belief:

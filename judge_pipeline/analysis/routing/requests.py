@@ -7,7 +7,7 @@ from functools import cache
 from itertools import islice
 from typing import NamedTuple
 
-from judge_pipeline.analysis.calibration import WEEKS_CARRIED, CalibratedWeek, Calibrations, is_nearly_all
+from judge_pipeline.analysis.calibration import WEEKS_CARRIED, CalibratedWeek, Calibrations, is_enough_to_count
 from judge_pipeline.analysis.groups import GroupKey, TrafficGroup, total, traffic_of
 from judge_pipeline.schema.labeling import CUT
 from judge_pipeline.stats.cells import Cell
@@ -37,6 +37,13 @@ class Answer(NamedTuple):
     latency_ms: float | None = None
     text: str = ""
     propensity: float | None = None
+    # False while the audit of its model and batch is still out.
+    is_audited: bool = True
+
+    @property
+    def verdict_class(self) -> str:
+        """No label on the audited answers speaks for the others."""
+        return self.verdict if self.is_audited else f"{self.verdict}, not audited"
 
 
 class Request(NamedTuple):
@@ -66,7 +73,7 @@ def groups_of(week: CalibratedWeek, design: str) -> list[TrafficGroup]:
 
 def is_audited(week: CalibratedWeek, design: str) -> bool:
     groups = groups_of(week, design)
-    return is_nearly_all([group for group in groups if week.audit_is_back(group)], groups)
+    return is_enough_to_count([group for group in groups if week.audit_is_back(group)], groups)
 
 
 class Requests:
@@ -92,7 +99,7 @@ class Requests:
             first, group = found[0]
             if all(row["is_fair"] for row, _ in found):
                 weight = weights[group.key.batch] if design == "shadow" else group.trace_weight
-                answers = [_answer(*each) for each in found]
+                answers = [_answer(row, own, week.audit_is_back(own)) for row, own in found]
                 requests.append(Request(first["request_id"], week.week, first["category"], weight, answers))
         if design == "shadow":
             # A served answer is alone where its shadow answer has moved to another week.
@@ -108,7 +115,8 @@ def _batch_weights(groups: Sequence[TrafficGroup]) -> dict[int, float]:
     return {batch: traffic_of(own) / (total(own, "n_sampled") or 1) for batch, own in batches.items()}
 
 
-def _answer(row: Row, group: TrafficGroup) -> Answer:
+def _answer(row: Row, group: TrafficGroup, is_audited: bool) -> Answer:
     weight = group.label_weights.get((row["stratum"], row["verdict"]), 0)
-    details = (row[name] for name in ("cost_usd", "latency_ms", "text", "propensity"))
-    return Answer(row["trace_id"], group.key, row["verdict"], row["label"] if weight else None, weight, *details)
+    details = {name: row[name] for name in ("cost_usd", "latency_ms", "text", "propensity")}
+    label = row["label"] if weight else None
+    return Answer(row["trace_id"], group.key, row["verdict"], label, weight, **details, is_audited=is_audited)

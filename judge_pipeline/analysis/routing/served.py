@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from functools import cache
 
-from judge_pipeline.analysis.calibration import CalibratedWeek, weakest
-from judge_pipeline.analysis.groups import traffic_of
+from judge_pipeline.analysis.calibration import Basis, CalibratedWeek, Rate, is_nearly_all, weakest
+from judge_pipeline.analysis.groups import total, traffic_of
 from judge_pipeline.analysis.refresh import joined
 from judge_pipeline.analysis.routing.category_mix import Side, adjusted_rate, with_common_mix
 from judge_pipeline.analysis.routing.findings import Findings, shares_of, sides_of, waiting_note
@@ -18,6 +18,7 @@ from judge_pipeline.stats.domains import pool
 
 OBSERVATIONAL = "the policies may have been sent different requests"
 ADJUSTED = "both sides are weighted to the same mix of categories"
+PARTLY_CARRIED = "some traffic of earlier weeks has no labels, and is carried"
 BY_UNIT = "the interval allows for differences between units"
 
 
@@ -31,18 +32,21 @@ class ServedDesign:
         """Both sides give a week the same weight, so that a ramp-up is not mistaken for a difference."""
         latest = weeks[-1]
         # A carried week is far less sure than audited ones, and would only blur them.
-        counted = [week for week in weeks if all(map(week.rests_on_labels, sides_of(week, comparison)))] or [latest]
+        counted = [week for week in weeks if all(map(week.counts_as_audited, sides_of(week, comparison)))] or [latest]
         pairs = [self._sides(week, comparison) for week in counted]
         weights = shares_of([sum(traffic_of(side.groups) for side in pair) for pair in pairs])
         is_adjusted = any(side.factors for pair in pairs for side in pair)
         is_by_unit = any(map(self._is_by_unit, counted))
         rates, weekly, thetas, spend = [], [], [], []
+        unit_variance = 0.0
         for sides in zip(*pairs, strict=True):
             own = [side.week.rate(side.groups, weight) for side, weight in zip(sides, weights, strict=True)]
             rates.append(own)
             weekly.append([rate.belief * weight for rate, weight in zip(own, weights, strict=True)])
             theta = adjusted_rate(sides, weights) if is_adjusted else sum(weekly[-1], Belief())
-            theta += self._noise_of_units(sides, weights) if is_by_unit else Belief()
+            between_units = self._variance_between_units(sides, weights) if is_by_unit else 0
+            theta += Belief.noise(between_units)
+            unit_variance += between_units
             thetas.append(None if own[-1].basis == "uncalibrated" else theta)
             spend.append(latest.evidence.cost_and_latency([group for side in sides for group in side.groups]))
         baseline, candidate = thetas
@@ -52,10 +56,12 @@ class ServedDesign:
             delta=candidate - baseline if baseline and candidate else None,
             sides=thetas,
             spend=spend,
-            basis=weakest(rate.basis for own in rates for rate in own) if counted[-1] is latest else "carried",
-            n_labels=sum(rate.n_labels for own in rates for rate in own if rate.basis == "audited"),
+            basis=_basis(rates, pairs) if counted[-1] is latest else "carried",
+            n_labels=sum(total(side.week.support(side.groups)[0], "n_labels") for pair in pairs for side in pair),
+            unit_variance=unit_variance,
             reason=joined(
                 *(own[-1].reason for own in rates),
+                PARTLY_CARRIED if any(rate.basis == "carried" for own in rates for rate in own[:-1]) else None,
                 waiting_note(counted, latest),
                 OBSERVATIONAL if comparison.design == "observational" else None,
                 ADJUSTED if is_adjusted else None,
@@ -63,15 +69,24 @@ class ServedDesign:
             ),
         )
 
-    def _noise_of_units(self, sides: Sequence[Side], weights: Sequence[float]) -> Belief:
+    def _variance_between_units(self, sides: Sequence[Side], weights: Sequence[float]) -> float:
         found = [self._pulls(side.week, side.groups[0].key.policy) for side in sides]
         pulls = [each.weighted(weight) for each, weight in zip(found, weights, strict=True) if each]
         confidence = sides[0].week.evidence.settings.confidence
-        return Belief.noise(variance_between_units(pulls, confidence)) if pulls else Belief()
+        return variance_between_units(pulls, confidence) if pulls else 0
 
     def raw_difference(self, week: CalibratedWeek, comparison: Comparison) -> Belief | None:
         baseline, candidate = map(_raw_rate, self._sides(week, comparison))
         return candidate - baseline if baseline and candidate else None
+
+
+def _basis(rates: Sequence[Sequence[Rate]], pairs: Sequence[Sequence[Side]]) -> Basis:
+    """That of the latest week, unless earlier weeks' carried traffic is more than a small part of the whole."""
+    groups = [group for pair in pairs for side in pair for group in side.groups]
+    labelled = [group for pair in pairs for side in pair for group in side.week.with_labels(side.groups)]
+    if is_nearly_all(labelled, groups):
+        return weakest(own[-1].basis for own in rates)
+    return weakest(rate.basis for own in rates for rate in own)
 
 
 def _weighted_sides(week: CalibratedWeek, comparison: Comparison) -> list[Side]:

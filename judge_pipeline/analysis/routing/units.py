@@ -7,12 +7,19 @@ from judge_pipeline.analysis.groups import traffic_of
 from judge_pipeline.stats.clusters import Pulls
 from judge_pipeline.stats.domains import means_by_verdict, pool
 
-# Where most units meet several policies within the week, it was requests that were assigned.
+# Where requests are assigned one by one, two of a unit's traces differ in policy as often as any two traces do.
+# Anything clearly below that counts as assigned by unit, so that a fallback now and then changes nothing.
 IS_ASSIGNED_BY_UNIT = """
-SELECT avg((n_policies = 1)::INT) > 0.5 FROM (
-    SELECT count(DISTINCT policy) OVER (PARTITION BY unit_key) AS n_policies
-    FROM traces WHERE week = $week AND unit_key IS NOT NULL AND arm IN ('routed', 'random')
-)
+WITH counts AS (
+    SELECT unit_key, policy, count(*) AS n FROM traces
+    WHERE week = $week AND unit_key IS NOT NULL AND arm IN ('routed', 'random') GROUP BY ALL
+),
+units AS (
+    SELECT sum(n) AS size, (size ** 2 - sum(n ** 2)) / (size * (size - 1)) AS differing
+    FROM counts GROUP BY unit_key HAVING size > 1
+),
+policies AS (SELECT sum(n) AS n FROM counts GROUP BY policy)
+SELECT sum(size * differing) / sum(size) < 0.8 * (SELECT 1 - sum(n ** 2) / sum(n) ** 2 FROM policies) FROM units
 """
 # A trace without a unit is a unit of its own.
 TRACES = """
