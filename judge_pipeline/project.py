@@ -1,18 +1,22 @@
 """The project folder: where things lie, and its settings."""
 
 import os
+import re
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
 from judge_pipeline.config.loading import load_settings
 from judge_pipeline.config.settings import Settings
+from judge_pipeline.errors import InputError
+from judge_pipeline.files import write_whole
 from judge_pipeline.folders import files_under
 
 PROJECT_VARIABLE = "JUDGE_PIPELINE_PROJECT"
 # Hidden files, Office lock files and unfinished downloads are nobody's input.
 IGNORED_PREFIXES = (".", "~$", "__MACOSX", "lost+found")
 IGNORED_ENDINGS = (".tmp", ".part", ".partial", ".crdownload", "Thumbs.db", "desktop.ini", "_SUCCESS", ".md")
+PRIVATE = b"/traces/ /verdicts/ /sheets/ /labels/ /reports/ /warehouse.duckdb* /.state/ *.tar.gz .env".split()
 
 
 @dataclass(frozen=True)
@@ -62,6 +66,34 @@ class Project:
     @property
     def database(self) -> Path:
         return self.state / "state.duckdb"
+
+    def make_state(self) -> None:
+        """The folder tells git to ignore it, as it holds users' text and a secret. Raises InputError."""
+        self.require_state()
+        if not (self.state / ".gitignore").exists():
+            write_whole(self.state / ".gitignore", b"*\n")
+
+    def require_state(self) -> None:
+        """Starting afresh beside old sheets would reject their labels and pay for every call again."""
+        if self.database.exists():
+            return
+        signs = [*self.sheets.glob("????-??-??/*"), *self.reports.glob("????-??-??.html")]
+        if signs or os.path.lexists(self.warehouse):
+            raise InputError(
+                f"{self.root} has sheets or results, but its database {self.name_of(self.database)} is missing. "
+                "Copy the hidden folder .state from the original, or use `judge-pipeline restore BACKUP`. To start "
+                "afresh instead, move sheets/, reports/, warehouse.duckdb and the returned sheets away."
+            )
+
+    def keep_out_of_git(self, *exports: Path) -> None:
+        """Add what holds users' text to the folder's .gitignore."""
+        path = self.root / ".gitignore"
+        lines = path.read_bytes().splitlines() if path.exists() else []
+        inside = [
+            re.sub(r"([*?\[\\])", r"\\\1", self.name_of(each)) for each in exports if each.is_relative_to(self.root)
+        ]
+        lines += [line for line in [*PRIVATE, *(f"/{name}".encode() for name in inside)] if line not in lines]
+        write_whole(path, b"".join(line + b"\n" for line in lines))
 
     def name_of(self, path: Path) -> str:
         """A file's name in tables and messages: relative, so that the folder can be moved."""

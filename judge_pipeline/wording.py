@@ -1,5 +1,6 @@
 """How figures are written for people."""
 
+import shlex
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -66,3 +67,9 @@ def spend_of(comparison: Mapping[str, Any]) -> str:
         for write, column in ((dollars, "cost_per_1k_usd"), (milliseconds, "latency_p95_ms"))
     )
     return f"cost per 1,000 of {costs}, and a p95 of {latencies}"
+
+
+def reassign_words(absent: str, annotators: Sequence[str]) -> str:
+    """The command that hands a person's open items to another annotator."""
+    stand_in = next((name for name in annotators if name != absent), "NAME")
+    return shlex.join(["reassign", absent, stand_in])

@@ -19,6 +19,8 @@ REPORTED_MODEL = "judge-2026-01"
 class Call:
     body: dict
     key: str
+    # The request's path and headers.
+    head: str
 
     @property
     def prompt(self):
@@ -96,7 +98,7 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        call = Call(body, self.headers.get("Authorization", "").removeprefix("Bearer "))
+        call = Call(body, self.headers.get("Authorization", "").removeprefix("Bearer "), f"{self.path}\n{self.headers}")
         with self.server.lock:
             self.server.calls.append(call)
             scripted = self.server.script.pop(0) if self.server.script else None

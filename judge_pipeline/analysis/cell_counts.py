@@ -63,7 +63,7 @@ GROUP BY ALL
 """
 # All that is known of single traces and can change. A trace's text and a judge version cannot.
 SOURCES = (
-    "SELECT week, trace_id, batch, is_cut, unit_key FROM traces",
+    "SELECT week, trace_id, batch, is_cut, unit_key, category FROM traces",
     "FROM trace_sample",
     "FROM audit_sample",
     "FROM versions_in_force",

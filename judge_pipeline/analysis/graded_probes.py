@@ -18,9 +18,8 @@ LEAST_CONSISTENCY = 0.8
 
 # All gold of the last four labelled weeks, but for the judge's own examples.
 GOLD_AND_JUDGED = """
-SELECT g.score AS gold, v.verdict, v.score, length(output) AS length, length(extra ->> 'output_b') AS length_b,
-    extra ->> 'model_a' AS model_a, extra ->> 'model_b' AS model_b, j.name AS judge
-FROM gold_labels g JOIN traces USING (week, trace_id) JOIN verdicts v USING (week, trace_id, criterion)
+SELECT g.score AS gold, v.verdict, v.score, length, length_b, model_a, model_b, j.name AS judge
+FROM gold_labels g JOIN trace_measures USING (week, trace_id) JOIN verdicts v USING (week, trace_id, criterion)
 JOIN judge_versions j USING (criterion, judge_version)
 WHERE criterion = $criterion AND g.rubric_version = $rubric_version AND judge_version = $judge_version AND week <= $week
     AND "order" IS NULL AND g.score IS NOT NULL AND verdict <> 'unscored' AND NOT list_contains(example_ids, trace_id)

@@ -27,11 +27,11 @@ LEAST_ON_EACH_SIDE = 3
 SIDES = ("model_a", "model_b")
 
 PAIRS = """
-SELECT t.model, extra ->> 'model_a' AS model_a, extra ->> 'model_b' AS model_b,
+SELECT t.model, model_a, model_b,
     trace_id IN (SELECT trace_id FROM trace_sample WHERE week = $week) AS is_sampled,
-    length(output) - coalesce(length(extra ->> 'output_b'), 0) AS lead,
+    length - coalesce(length_b, 0) AS lead,
     IF(g.drawn IN ('audit', 'random'), g.score, NULL) AS outcome
-FROM traces t
+FROM traces t JOIN trace_measures USING (week, trace_id)
 LEFT JOIN (FROM gold_labels WHERE criterion = $criterion AND rubric_version = $rubric_version) g USING (trace_id)
 WHERE t.week = $week AND arm = 'pair' ORDER BY trace_id
 """

@@ -13,13 +13,14 @@ WITH strata AS (
     JOIN traffic_batches USING (week, batch, model, policy, arm, paired)
 ),
 items AS (
-    SELECT week, trace_id, criterion, rubric_version, model, label, length(output) AS length, drawn,
+    SELECT week, trace_id, criterion, rubric_version, model, label, length, drawn,
         CASE drawn WHEN 'audit' THEN strata.traffic WHEN 'random' THEN coalesce(models.traffic, 1) ELSE 1 END
             / count(*) OVER (
                 PARTITION BY week, criterion, rubric_version, drawn,
                     CASE drawn WHEN 'audit' THEN stratum WHEN 'random' THEN model END
             ) AS weight
-    FROM gold_labels JOIN traces USING (week, trace_id) LEFT JOIN strata USING (week, trace_id)
+    FROM gold_labels JOIN traces USING (week, trace_id) JOIN trace_measures USING (week, trace_id)
+    LEFT JOIN strata USING (week, trace_id)
     LEFT JOIN (SELECT week, model, sum(n_traces) AS traffic FROM traffic GROUP BY ALL) models USING (week, model)
     WHERE drawn IN ('audit', 'random', 'by_label') AND label NOT IN ('unsure', 'disputed') AND NOT is_cut
 )

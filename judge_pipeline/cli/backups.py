@@ -30,6 +30,7 @@ def restore(file: Path, project: Folder = None) -> None:
     """Unpack a backup into a new project folder."""
     chosen = choose_project(project)
     archives.restore(file, chosen)
+    chosen.keep_out_of_git()
     dagster_home(chosen)
     say(f"Restored. Put any traces that are not drawn yet in traces/. Next: {command(chosen, 'run')}")
 

@@ -10,6 +10,7 @@ import typer
 
 from judge_pipeline.cli.options import Folder, open_project
 from judge_pipeline.cli.printing import heading, print_table, say
+from judge_pipeline.cli.summary import unpriced_note
 from judge_pipeline.config.judges import Judge
 from judge_pipeline.config.loading import load_section
 from judge_pipeline.errors import InputError
@@ -95,5 +96,7 @@ def print_dry_run(project: Project, week: date | None, backfill: bool, rejudge: 
     total = dollars(known) if None not in costs else f"unknown (at least {dollars(known)})" if known else "unknown"
     say(f"Calls: {sum(each.calls for each in quotes):,}. Estimated cost: {total}.")
     say(f"Each week stops at {dollars(limits.budget_usd)} or {limits.max_calls:,} calls.")
+    if None in costs:
+        say(unpriced_note(project, [each.model for each in quotes if each.cost_usd is None]))
     for obstacle in obstacles:
         say(obstacle, "yellow")

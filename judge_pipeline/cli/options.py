@@ -8,7 +8,9 @@ from typing import Annotated
 import typer
 
 from judge_pipeline.errors import InputError
+from judge_pipeline.privacy.progress import has_new_patterns
 from judge_pipeline.project import PROJECT_VARIABLE, Project
+from judge_pipeline.warehouse.store import open_store
 
 
 def parse_week(text: str) -> date:
@@ -38,7 +40,16 @@ def choose_project(folder: Path | None) -> Project:
 
 
 def open_project(folder: Path | None) -> Project:
-    """Fails at once on bad settings, before anything is created."""
+    """Fails at once on bad settings or a missing database, before anything is created.
+
+    A new pattern is applied here, so that no command shows what it matches.
+    """
     project = choose_project(folder)
     _ = project.settings
+    project.require_state()
+    if has_new_patterns(project):
+        from judge_pipeline.privacy.scrubbing import scrub
+
+        with open_store(project) as store:
+            scrub(store, project)
     return project

@@ -2,16 +2,18 @@
 
 import json
 import socket
+from datetime import date
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from judge_pipeline.cli.options import Folder, Week, open_project
+from judge_pipeline.cli.options import Folder, Week, open_project, parse_week
 from judge_pipeline.cli.printing import command, print_table, say, shown_path
 from judge_pipeline.errors import InputError
 from judge_pipeline.files import write_whole
-from judge_pipeline.labeling import label_studio
+from judge_pipeline.labeling import label_studio, reassigning
+from judge_pipeline.labeling.inbox import TASKS
 from judge_pipeline.labeling.reissue import reissue
 from judge_pipeline.labeling.sheet import load_sheet
 from judge_pipeline.pages.alignment import write_pack
@@ -85,15 +87,32 @@ def relabel(
 ) -> None:
     """Issue a week's items again for one criterion, under today's wording. Earlier labels are kept."""
     opened = open_project(project)
-    from judge_pipeline.orchestration.automation import REFRESH_JOB
-    from judge_pipeline.orchestration.launch import execute
+    from judge_pipeline.orchestration.launch import refresh_results
 
     with open_store(opened) as store:
         week, n_traces = reissue(store, opened, criterion, week, shared)
         is_old = week != store.value("SELECT max(week) FROM trace_sample")
-    execute(opened, [(REFRESH_JOB, None)])
+    refresh_results(opened)
     say(f"{n_traces} traces are out for {criterion}, in {shown_path(opened.sheets / str(week))} and on the page.")
     say(f"When they are back: {command(opened, f'run --week {week} --rejudge' if is_old and not shared else 'run')}")
+
+
+def reassign(
+    absent: Annotated[str, typer.Argument(metavar="FROM", help="The annotator who is absent.")],
+    stand_in: Annotated[str, typer.Argument(metavar="TO", help="The annotator who takes over.")],
+    project: Folder = None,
+    week: Annotated[date | None, typer.Option(parser=parse_week, metavar="YYYY-MM-DD", help="Else every week.")] = None,
+) -> None:
+    """Give an absent annotator's open items to another, on a new sheet under that person's name."""
+    opened = open_project(project)
+    from judge_pipeline.orchestration.launch import refresh_results
+
+    with open_store(opened) as store:
+        sheets = reassigning.reassign(store, opened, absent, stand_in, week)
+    refresh_results(opened)
+    for sheet, n_items in sheets.items():
+        say(f"{n_items} items are out with {stand_in}, in {shown_path(opened.sheets / sheet)} and on the page.")
+    say(f"Nothing more is asked of {absent}. Their anchors, and items that {stand_in} has already, are left out.")
 
 
 export = typer.Typer(help="Write labels or tasks for other tools.", no_args_is_help=True)
@@ -132,7 +151,7 @@ def label_studio_tasks(project: Folder = None, week: Week = None) -> None:
         names = warehouse.column("SELECT sheet FROM sheets WHERE week = $week ORDER BY sheet", week=week)
         if week is None or not names:
             raise InputError("No sheets were issued for that week. See `judge-pipeline status`.")
-        folder = opened.sheets / str(week) / "label-studio"
+        folder = opened.sheets / str(week) / TASKS
         for sheet in (load_sheet(warehouse, opened.settings, week, name) for name in names):
             write_whole(folder / f"{sheet.name}.json", json.dumps(label_studio.tasks(sheet), indent=1).encode())
             write_whole(folder / f"{sheet.name}.xml", label_studio.labelling_config(sheet).encode())
@@ -140,4 +159,4 @@ def label_studio_tasks(project: Folder = None, week: Week = None) -> None:
     say("Make a Label Studio project for each. Save their JSON exports in labels/.")
 
 
-COMMANDS = (label, align, relabel)
+COMMANDS = (label, align, relabel, reassign)

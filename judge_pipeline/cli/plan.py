@@ -26,7 +26,7 @@ UNDECIDED = """
 SELECT week, trace_id, model, label FROM gold_labels
 SEMI JOIN versions_in_force USING (week, criterion, rubric_version) JOIN traces USING (week, trace_id)
 WHERE criterion = $criterion AND drawn IN ('audit', 'random') AND label IN ('unsure', 'disputed') AND NOT is_cut
-    AND week >= $since AND list_contains($policies, policy)
+    AND NOT is_erased AND week >= $since AND list_contains($policies, policy)
 ORDER BY week DESC, trace_id
 """
 

@@ -9,6 +9,7 @@ criteria:
     judge:                        # one of model, recorded, check
       model: openai/gpt-5-mini    # any litellm model; its key comes from the environment
       # api_base: http://127.0.0.1:8080/v1
+      # api_key_env: MY_KEY       # an api_base gets a key only if its variable is named here
       # examples: 4               # few-shot examples from your own labels, once there are enough
       # recorded: my-judge        # the rows of verdicts/ whose judge is my-judge
       # check: my_checks:is_valid # a function in my_checks.py, beside this file
@@ -28,6 +29,8 @@ annotators: [annotator]
 
 # comparisons:                    # default: every policy against the one that was busiest at first
 #   - {baseline: quality_first, candidate: cost_saver, margin: 0.03, design: randomized}
+
+# retention: {text_weeks: 8}      # erase the text of older weeks; labels and numbers stay
 
 # timezone: UTC                   # weeks start on Monday in this zone
 

@@ -29,6 +29,7 @@ def init(project: Folder = None, export: Export = None) -> None:
         raise InputError(f"{export} is not a file. Give one file of your export to --from.")
     for folder in (chosen.traces, chosen.verdicts, chosen.labels):
         folder.mkdir(parents=True, exist_ok=True)
+    chosen.keep_out_of_git(*([export.resolve()] if export else []))
     if export:
         try:
             about_traces = _start_from(chosen, export.resolve())

@@ -1,21 +1,24 @@
 """What is published, what needs attention, and what to do next."""
 
-from datetime import UTC, date, datetime
+from collections.abc import Sequence
+from datetime import UTC, date, datetime, timedelta
 
 from judge_pipeline.cli.printing import command, heading, print_table, say, shown_path
 from judge_pipeline.labeling.inbox import label_files
 from judge_pipeline.project import Project
-from judge_pipeline.warehouse.store import Row, Store
+from judge_pipeline.warehouse.store import Row, Store, now
 from judge_pipeline.weeks import last_complete_week
 from judge_pipeline.wording import (
     dollars,
     latest_week_of,
+    listed,
     number,
     number_within,
     percent,
     percent_range,
     points_within,
     raw_rate,
+    reassign_words,
     spend_of,
 )
 
@@ -29,9 +32,11 @@ SELECT criterion, IF(model_a = 'all', 'A against B', model_a || ' against ' || m
     win_rate, ci_low, ci_high, basis
 FROM win_rates WHERE week = $week ORDER BY ALL
 """
+OVERDUE_PEOPLE = "SELECT DISTINCT annotator FROM sheets WHERE n_done < n_items AND issued_at < $due ORDER BY ALL"
 UNRESOLVED = """
 SELECT count(*) FROM disagreements SEMI JOIN versions_in_force USING (week, criterion, rubric_version)
 WHERE gold_label IN ('unsure', 'disputed') AND NOT is_out
+    AND trace_id NOT IN (SELECT trace_id FROM traces WHERE is_erased)
 """
 
 
@@ -121,6 +126,14 @@ def _gain(row: Row, name: str) -> str:
     return "" if row[name] is None else points_within(row[name], row[f"{name}_low"], row[f"{name}_high"])
 
 
+def unpriced_note(project: Project, models: Sequence[str]) -> str:
+    return (
+        f"No price is known for {listed(sorted(set(models)))}, so a week stops at "
+        f"{project.settings.judging.unpriced_token_limit:,} such tokens in place of budget_usd. To count dollars, give "
+        "the judge its input_cost_per_token and output_cost_per_token."
+    )
+
+
 def print_problems(warehouse: Store) -> int:
     """Return the exit status that they call for."""
     rows = warehouse.rows("FROM problems ORDER BY stage, message")
@@ -167,6 +180,10 @@ def _next_steps(warehouse: Store, project: Project, sheets_are_out: bool) -> lis
     elif sheets_are_out:
         steps.append(f"Fill in the sheets where they lie, or label in a browser: {command(project, 'label')}")
         steps.append(f"Then publish their labels: {command(project, 'run')}")
+    due = now() - timedelta(days=project.settings.labels.due_days)
+    for name in warehouse.column(OVERDUE_PEOPLE, due=due):
+        words = reassign_words(name, project.settings.annotators)
+        steps.append(f"{name} has an overdue sheet. If they are away, hand it on: {command(project, words)}")
     if disputed := warehouse.value(UNRESOLVED):
         steps.append(f"Disputed or unsure labels: {disputed}. Resolve them: {command(project, 'align')}")
     undrawn = warehouse.value(
@@ -193,6 +210,10 @@ def print_summary(warehouse: Store, project: Project, week: date | None) -> int:
         print_means(warehouse, week)
         print_comparisons(warehouse, week)
         print_challengers(warehouse)
+        if unpriced := warehouse.column(
+            "SELECT model FROM judge_spend WHERE week = $week AND n_unpriced = n_calls", week=week
+        ):
+            say(f"\n{unpriced_note(project, unpriced)}")
     elif first := warehouse.value("SELECT min(week) FROM trace_weeks"):
         say(f"No week has results yet. The traces start in the week of {first}, which is drawn once it is over.")
     exit_code = print_problems(warehouse)

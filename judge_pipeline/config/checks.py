@@ -8,6 +8,8 @@ from pydantic import AfterValidator, Discriminator, Field, JsonValue, Tag, field
 
 from judge_pipeline.config.section import Section
 
+CHECK_TIMEOUT_SECONDS = 10
+
 
 def _check_python_object(reference: str) -> str:
     if not re.fullmatch(r"\w+(\.\w+)*:\w+", reference):

@@ -1,23 +1,28 @@
 """Who judges a criterion, and the limits on judging."""
 
 import re
-from typing import Self
+from typing import Any, Self
 from urllib.parse import urlsplit
 
 from pydantic import Field, JsonValue, field_validator, model_validator
 
-from judge_pipeline.config.checks import Check, PythonObject
+from judge_pipeline.config.checks import CHECK_TIMEOUT_SECONDS, Check, PythonObject
 from judge_pipeline.config.section import Section
 
 KINDS = {"model", "recorded", "check", "ensemble"}
 DEFAULT_PARAMETERS: dict[str, JsonValue] = {"temperature": 0, "max_tokens": 2048}
-# These decide how a model is reached and not what it says, so they are no part of a judge version.
-CONNECTION_SETTINGS = {"api_key_env", "timeout_seconds"}
+PRICES = ("input_cost_per_token", "output_cost_per_token")
+# These decide how a model is reached and paid and not what it says, so they are no part of a judge version.
+CONNECTION_SETTINGS = {"api_key_env", "timeout_seconds", *PRICES}
+# What a model with no known price is taken to cost, where `max_unpriced_tokens` is not set.
+ASSUMED_USD_A_TOKEN = 5e-6
 MANAGED_PARAMETERS = {
     *("model", "messages", "api_base", "base_url", "stream", "n"),
     *("timeout", "num_retries", "max_retries", "fallbacks", "drop_params", "logger_fn"),
 }
-SECRET_PARAMETER = re.compile(r"(api.?key|access_key|secret|password|credentials|authorization|headers|(^|_)token$)")
+SECRET_PARAMETER = re.compile(
+    r"(api.?key|access_key|secret|password|credentials|authorization|headers|(^|(?<!_per)_)token$)"
+)
 
 
 def _refuse_secrets(parameters: dict[str, JsonValue]) -> None:
@@ -34,6 +39,8 @@ class Judge(Section):
     api_key_env: str | None = None
     parameters: dict[str, JsonValue] = Field(default_factory=dict)
     timeout_seconds: float = Field(90, gt=0)
+    input_cost_per_token: float | None = Field(None, ge=0)
+    output_cost_per_token: float | None = Field(None, ge=0)
     repeats: int = Field(1, ge=1, le=25)
     examples: int = Field(0, ge=0, le=20)
     g_eval: bool = False
@@ -43,6 +50,22 @@ class Judge(Section):
     ensemble: list["Judge"] = Field(default_factory=list)
     gate: Check | None = None
 
+    @model_validator(mode="before")
+    @classmethod
+    def _lift_prices(cls, given: Any) -> Any:
+        """litellm's users know them as parameters."""
+        if not isinstance(given, dict) or not isinstance(parameters := given.get("parameters"), dict):
+            return given
+        prices = {name: value for name, value in parameters.items() if name in PRICES}
+        others = {name: value for name, value in parameters.items() if name not in PRICES}
+        return given | prices | {"parameters": others}
+
+    def price_of(self, input_tokens: int, output_tokens: int) -> float | None:
+        """In dollars, where the user has given the prices."""
+        if self.input_cost_per_token is None or self.output_cost_per_token is None:
+            return None
+        return input_tokens * self.input_cost_per_token + output_tokens * self.output_cost_per_token
+
     @model_validator(mode="after")
     def _is_of_one_kind(self) -> Self:
         given = set(self.model_dump(exclude_defaults=True))
@@ -50,6 +73,8 @@ class Judge(Section):
             raise ValueError("give exactly one of model, recorded, check and ensemble")
         if self.model is None and (stray := given - KINDS - {"gate"}):
             raise ValueError(f"'{min(stray)}' applies only to a judge with a model. Remove it")
+        if len(given & set(PRICES)) == 1:
+            raise ValueError(f"give both {' and '.join(PRICES)}. A price may be 0")
         if self.gate and not (self.model or self.ensemble):
             raise ValueError("a gate goes before a model or an ensemble")
         if len(self.ensemble) == 1 or any(self.ensemble.count(member) > 1 for member in self.ensemble):
@@ -98,6 +123,8 @@ class Judging(Section):
     concurrency: int = Field(16, ge=1)
     budget_usd: float = Field(50, ge=0)
     max_calls: int = Field(50_000, ge=0)
+    max_unpriced_tokens: int | None = Field(None, ge=0)
+    check_timeout_seconds: float = Field(CHECK_TIMEOUT_SECONDS, gt=0)
     calls_per_minute: float | None = Field(None, gt=0)
     workers: int = Field(0, ge=0)
     scheduler: str | None = None
@@ -105,3 +132,9 @@ class Judging(Section):
     retry_wait_seconds: float = Field(1, ge=0)
     providers: dict[str, PythonObject] = Field(default_factory=dict)
     probes: Probes = Probes()
+
+    @property
+    def unpriced_token_limit(self) -> int:
+        if self.max_unpriced_tokens is None:
+            return round(self.budget_usd / ASSUMED_USD_A_TOKEN)
+        return self.max_unpriced_tokens

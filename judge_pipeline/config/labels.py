@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from judge_pipeline.config.section import Encoding, Section
+from judge_pipeline.config.section import Encodings, Section
 
 KAPPA_GATES = {"shape_categories": 0.5, "validate_judge": 0.6, "training_data": 0.7, "compliance": 0.7}
 
@@ -17,7 +17,7 @@ class Labels(Section):
     due_days: float = Field(5, ge=0)
     format: Literal["csv", "xlsx"] = "csv"
     borderline: str | None = None
-    encoding: Encoding = "utf-8"
+    encoding: Encodings = Field(default_factory=dict)
     purpose: Literal["shape_categories", "validate_judge", "training_data", "compliance"] = "validate_judge"
 
     @property

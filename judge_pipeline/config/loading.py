@@ -1,6 +1,7 @@
 """Read pipeline.yaml, and say briefly what is wrong with it."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -14,7 +15,37 @@ from judge_pipeline.errors import InputError
 SomeSection = TypeVar("SomeSection", bound=Section)
 
 
+MAX_DEPTH = 50
+MAX_VALUES = 100_000
+MAX_BYTES = 2_000_000
+
+
+class _TooLarge(Exception):
+    """The message says in what way."""
+
+
 class _Loader(yaml.SafeLoader):
+    _depth = 0
+
+    def compose_node(self, parent: Any, index: Any) -> Any:
+        self._depth += 1
+        if self._depth > MAX_DEPTH:
+            raise _TooLarge(f"is nested over {MAX_DEPTH} levels deep")
+        node = super().compose_node(parent, index)
+        self._depth -= 1
+        return node
+
+    def construct_document(self, node: yaml.Node) -> Any:
+        """A few lines of aliases can stand for a billion values, or for themselves."""
+        level, n_values = [node], 0
+        for _ in range(MAX_DEPTH + 1):
+            level = list(islice((child for each in level for child in _children(each)), MAX_VALUES + 1))
+            if (n_values := n_values + len(level)) > MAX_VALUES:
+                raise _TooLarge(f"holds over {MAX_VALUES:,} values, with its aliases written out")
+        if level:
+            raise _TooLarge(f"is nested over {MAX_DEPTH} levels deep, with its aliases written out")
+        return super().construct_document(node)
+
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Hashable, Any]:
         # YAML keeps the last of two equal keys, which would drop a pasted criterion without a word.
         seen: set[str] = set()
@@ -23,6 +54,12 @@ class _Loader(yaml.SafeLoader):
                 raise yaml.MarkedYAMLError(problem=f"'{key.value}' is given twice", problem_mark=key.start_mark)
             seen.add(str(key.value))
         return super().construct_mapping(node, deep)
+
+
+def _children(node: yaml.Node) -> Iterable[yaml.Node]:
+    if isinstance(node, yaml.MappingNode):
+        return chain.from_iterable(node.value)
+    return node.value if isinstance(node, yaml.SequenceNode) else ()
 
 
 def _boolean(_: yaml.SafeLoader, node: yaml.ScalarNode) -> bool | str:
@@ -43,7 +80,11 @@ def load_settings(path: Path) -> Settings:
 
 def load_section(section: type[SomeSection], path: Path) -> SomeSection:
     try:
+        if path.stat().st_size > MAX_BYTES:
+            raise _TooLarge(f"is over {MAX_BYTES // 10**6} MB")
         return section.model_validate(yaml.load(path.read_bytes(), _Loader) or {})
+    except _TooLarge as error:
+        raise InputError(f"{path.name} {error}. Settings need far less: check that it is the right file.") from None
     except FileNotFoundError:
         raise InputError(f"{path} does not exist.") from None
     except yaml.MarkedYAMLError as error:

@@ -32,6 +32,11 @@ class WhatIf(Section):
     baseline: str | None = None
     margin: float = Field(0.03, ge=0, lt=1)
 
+    @property
+    def expressions(self) -> dict[float | None, str]:
+        """`model` by threshold."""
+        return {each: self.model.replace("$threshold", f"({each})") for each in self.thresholds} or {None: self.model}
+
     @model_validator(mode="after")
     def _sweep_is_whole(self) -> Self:
         if ("$threshold" in self.model) != bool(self.thresholds):

@@ -2,9 +2,11 @@
 
 import codecs
 import difflib
+import json
+from fnmatch import fnmatchcase
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, model_validator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, model_validator
 
 
 def _encoding_exists(name: str) -> str:
@@ -15,6 +17,31 @@ def _encoding_exists(name: str) -> str:
 
 
 Encoding = Annotated[str, AfterValidator(_encoding_exists)]
+
+
+def _by_pattern(given: Any) -> Any:
+    return {"*": given} if isinstance(given, str) else given
+
+
+# By file pattern. One name stands for all files.
+Encodings = Annotated[dict[str, Encoding], BeforeValidator(_by_pattern)]
+
+
+def encoding_of(file: str, encodings: dict[str, str]) -> str:
+    """That of the first pattern that fits the file's path in the project, or the end of that path; else UTF-8."""
+    fitting = (
+        encoding
+        for pattern, encoding in encodings.items()
+        if file == pattern or fnmatchcase(file, pattern) or fnmatchcase(file, f"*/{pattern}")
+    )
+    return next(fitting, "utf-8")
+
+
+def encoding_remedy(setting: str, file: str) -> str:
+    """One file's encoding is advised, since that for all files would garble the others."""
+    return (
+        f"Save it as UTF-8, or give this file's encoding in pipeline.yaml, as in `{setting.format(json.dumps(file))}`"
+    )
 
 
 class Section(BaseModel):

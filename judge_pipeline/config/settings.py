@@ -13,8 +13,8 @@ from judge_pipeline.config.judges import Judging
 from judge_pipeline.config.labels import Labels
 from judge_pipeline.config.policies import Comparison, WhatIf
 from judge_pipeline.config.rubrics import Rubric
-from judge_pipeline.config.section import Encoding, Section
-from judge_pipeline.config.traces import Sample, Traces
+from judge_pipeline.config.section import Encodings, Section
+from judge_pipeline.config.traces import Retention, Sample, Traces
 from judge_pipeline.errors import InputError
 
 # Criteria become sheet columns and annotators become file names.
@@ -43,6 +43,7 @@ class Settings(Section):
     annotators: list[str] = Field(["annotator"], min_length=1)
     adjudicator: str = "adjudicator"
     traces: Traces = Traces()
+    retention: Retention = Retention()
     sample: Sample = Sample()
     judging: Judging = Judging()
     labels: Labels = Labels()
@@ -50,7 +51,7 @@ class Settings(Section):
     what_if: dict[str, WhatIf] = Field(default_factory=dict)
     timezone: str = "UTC"
     schedule: str = "0 6 * * 1"
-    encoding: Encoding = "utf-8"
+    encoding: Encodings = Field(default_factory=dict)
     confidence: float = Field(0.95, ge=0.5, lt=1)
     seed: int = 0
 

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from judge_pipeline.config.section import Section
+from judge_pipeline.config.section import Encoding, Section
 
 Expression = Annotated[str, Field(min_length=1)]
 
@@ -15,12 +15,18 @@ class Sample(Section):
     traces_per_model: int = Field(2000, ge=1, lt=1_000_000)
 
 
+class Retention(Section):
+    text_weeks: int | None = Field(None, ge=1, le=5200)
+    keep_in_use: bool = True
+
+
 class Reading(Section):
     """How a table's rows become traces."""
 
     columns: dict[str, Expression] = Field(default_factory=dict)
     where: Expression | None = None
     unit: Literal["trace", "call"] = "trace"
+    encoding: Encoding | None = None
 
 
 class TraceSource(Reading):
@@ -69,7 +75,7 @@ class Traces(Reading):
         return any(self.reading_of(source).unit == "call" for source in (None, *self.sources))
 
     def reading_of(self, source: TraceSource | None = None) -> Reading:
-        """A source's own `columns`, `where` and `unit` each replace the general one."""
+        """A source's own `columns`, `where`, `unit` and `encoding` each replace the general one."""
         keys = set(Reading.model_fields)
         own = source.model_dump(include=keys, exclude_unset=True) if source else {}
         return Reading.model_validate(self.model_dump(include=keys) | own)

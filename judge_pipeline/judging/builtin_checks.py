@@ -10,6 +10,7 @@ from jsonschema import Draft202012Validator
 from referencing import Registry
 
 from judge_pipeline.config.checks import BuiltinCheck
+from judge_pipeline.patterns import is_found
 
 TOOL_CALL = re.compile(r"^Tool call: ([^\s(]+)", re.MULTILINE)
 ARTICLES = ("a", "an", "the")
@@ -25,7 +26,7 @@ def faults(check: BuiltinCheck, trace: Mapping[str, Any]) -> Iterator[str]:
         yield from _json_faults(output, check.json_schema)
     yield from (f"it lacks '{phrase}'" for phrase in check.requires if not _says(output, phrase))
     yield from (f"it says '{phrase}'" for phrase in check.bans if _says(output, phrase))
-    if check.regex and not re.search(check.regex, output):
+    if check.regex and not is_found(check.regex, output):
         yield "it does not match the regex"
     if len(output) < (check.min_length or 0) or (check.max_length is not None and len(output) > check.max_length):
         yield f"it has {len(output)} characters"

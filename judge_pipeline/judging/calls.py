@@ -67,7 +67,7 @@ class Caller:
                 if result.kind == "fatal":
                     self._stop(spec, result)
             else:
-                self.budgets[task.paying_week].usd += result.cost_usd or 0
+                self.budgets[task.paying_week].pay(spec.judge, result)
                 asked = {"week": task.paying_week, "criterion": task.criterion, "model": spec.name, "called_at": now()}
                 self._journal.append(key._asdict() | asked | result._asdict())
 
@@ -92,7 +92,7 @@ class Caller:
                 return
             if (week := question.task.paying_week) not in self.budgets:
                 self.budgets[week] = Budget(self._store, self._settings, week)
-            if self.budgets[week].allow_call():
+            if self.budgets[week].allow_call(question.spec.judge):
                 yield Call(key, question.spec.judge, question.spec.default_parameters, question.prompt)
 
     def _stored_calls(self, questions: Mapping[CallKey, Question]) -> dict[CallKey, Row]:

@@ -1,13 +1,14 @@
 """One attempt at one call through litellm."""
 
+import asyncio
 import json
-import os
 from collections.abc import Collection
 from contextlib import suppress
 from typing import Any, NamedTuple
 
 from judge_pipeline.config.judges import DEFAULT_PARAMETERS, Judge
-from judge_pipeline.judging.failures import MODEL_REMEDY, CallError, classify
+from judge_pipeline.judging.failures import KEY_REMEDY, MODEL_REMEDY, CallError, classify
+from judge_pipeline.judging.keys import HOW_TO_SEND_A_KEY, NO_KEY, key_for
 from judge_pipeline.judging.litellm_setup import load_litellm, skip_logging_callbacks
 from judge_pipeline.judging.outcomes import storable
 from judge_pipeline.judging.redaction import Redactor
@@ -15,6 +16,9 @@ from judge_pipeline.judging.redaction import Redactor
 # The parts of a request body, across providers, that are not parameters.
 PROMPT_FIELDS = {"model", "messages", "system", "contents", "system_instruction", "prompt", "input", "inputs"}
 TOKENS_KEPT = 10
+CHARACTERS_A_TOKEN = 4
+# For the work that litellm does before it sends a first call.
+SECONDS_TO_SET_UP = 1
 
 
 class Reply(NamedTuple):
@@ -51,7 +55,7 @@ class Client:
         except Exception:
             remedy = f"{MODEL_REMEDY}. A model is written PROVIDER/NAME, as in openai/gpt-5-mini"
             raise CallError("fatal", "the model is unknown to litellm", remedy) from None
-        self._api_key = self._find_key(provider)
+        self._api_key = key_for(judge, provider, self._litellm)
         self._defaults: dict[str, Any] = {}
         if provider not in custom_providers:
             self._defaults |= DEFAULT_PARAMETERS
@@ -61,16 +65,6 @@ class Client:
                 self._defaults.pop("response_format", None)
         if "max_completion_tokens" in judge.parameters:
             self._defaults.pop("max_tokens", None)
-
-    def _find_key(self, provider: str) -> str | None:
-        if variable := self._judge.api_key_env:
-            if key := os.environ.get(variable, "").strip():
-                return key
-            raise CallError("fatal", f"the environment variable {variable} is not set", "Set it to the key")
-        if provider == "openai" and self._judge.api_base and not os.environ.get("OPENAI_API_KEY"):
-            # The OpenAI client insists on a key, even for a local server that wants none.
-            return "none"
-        return None
 
     async def ask(self, prompt: str) -> Reply:
         """Raise CallError unless the provider has had its final word on this prompt."""
@@ -88,21 +82,27 @@ class Client:
                 sent.update({name: value for name, value in fields.items() if name not in PROMPT_FIELDS})
 
         try:
-            response = await self._litellm.acompletion(
-                model=self._judge.model,
-                messages=[{"role": "user", "content": prompt}],
-                api_base=self._judge.api_base,
-                api_key=self._api_key,
-                timeout=self._judge.timeout_seconds,
-                num_retries=0,
-                drop_params=True,
-                logger_fn=note_what_is_sent,
-                **parameters,
-            )
+            # litellm's own timeout starts anew with each byte that arrives.
+            async with asyncio.timeout(self._judge.timeout_seconds + SECONDS_TO_SET_UP):
+                response = await self._litellm.acompletion(
+                    model=self._judge.model,
+                    messages=[{"role": "user", "content": prompt}],
+                    api_base=self._judge.api_base,
+                    api_key=self._api_key,
+                    timeout=self._judge.timeout_seconds,
+                    num_retries=0,
+                    drop_params=True,
+                    logger_fn=note_what_is_sent,
+                    **parameters,
+                )
+        except TimeoutError:
+            failure = CallError("transient", f"no whole reply came in {self._judge.timeout_seconds:g} seconds")
         except Exception as error:
             failure = classify(error, self._redactor)
+            if failure.remedy == KEY_REMEDY and self._api_key == NO_KEY and self._judge.api_key_env is None:
+                failure.remedy = HOW_TO_SEND_A_KEY
         else:
-            return self._reply(response, sent)
+            return self._reply(prompt, response, sent)
         if failure.kind in ("context_overflow", "content_filter"):
             return Reply(self._as_json(sent), failure.kind, storable(str(failure)))
         unwanted = [name for name in parameters if name not in self._judge.parameters and name in str(failure)]
@@ -115,7 +115,7 @@ class Client:
             return await self.ask(prompt)
         raise failure
 
-    def _reply(self, response: Any, sent: dict[str, Any]) -> Reply:
+    def _reply(self, prompt: str, response: Any, sent: dict[str, Any]) -> Reply:
         finish_reason, text = "no_choices", None
         if response.choices:
             choice = response.choices[0]
@@ -124,15 +124,21 @@ class Client:
             if refusal := getattr(choice.message, "refusal", None) or provider_fields.get("refusal"):
                 finish_reason, text = "refusal", refusal
         usage = getattr(response, "usage", None)
+        # litellm gives 0 for counts and prices that it does not know.
+        input_tokens = getattr(usage, "prompt_tokens", None) or None
+        output_tokens = getattr(usage, "completion_tokens", None) or None
+        list_price = response._hidden_params.get("response_cost") or None
+        own_price = self._judge.price_of(
+            input_tokens or len(prompt) // CHARACTERS_A_TOKEN, output_tokens or len(text or "") // CHARACTERS_A_TOKEN
+        )
         return Reply(
             parameters=self._as_json(sent),
             finish_reason=finish_reason,
             raw_reply=text and storable(self._redactor.text(text)),
             reported_model=response.model and self._redactor.text(response.model),
-            # litellm gives 0 for counts and prices that it does not know.
-            input_tokens=getattr(usage, "prompt_tokens", None) or None,
-            output_tokens=getattr(usage, "completion_tokens", None) or None,
-            cost_usd=response._hidden_params.get("response_cost") or None,
+            input_tokens=input_tokens,
+            output_tokens=output_tokens,
+            cost_usd=list_price if own_price is None else own_price,
             logprobs=_last_tokens(response.choices[0]) if response.choices else None,
         )
 

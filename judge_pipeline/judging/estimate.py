@@ -5,14 +5,15 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import NamedTuple
 
+from judge_pipeline.config.judges import Judge
 from judge_pipeline.judging.asker import CallKey
 from judge_pipeline.judging.calls import Caller, Question
+from judge_pipeline.judging.client import CHARACTERS_A_TOKEN
 from judge_pipeline.judging.failures import CallError
 from judge_pipeline.judging.litellm_setup import load_litellm
 from judge_pipeline.project import Project
 from judge_pipeline.warehouse.store import Row, Store
 
-CHARACTERS_A_TOKEN = 4
 # For a model that has not answered yet. Reasoning models use more.
 GUESSED_REPLY_TOKENS = 200
 HISTORY = """
@@ -39,6 +40,7 @@ class Tally(Caller):
     def __init__(self, store: Store, project: Project) -> None:
         super().__init__(store, project)
         self._prompt_tokens: dict[tuple[str, str], dict[CallKey, int]] = defaultdict(dict)
+        self._judges: dict[str, Judge] = {}
 
     def answer(
         self, questions: Mapping[CallKey, Question], advance: Callable[[int], None]
@@ -46,6 +48,7 @@ class Tally(Caller):
         stored = self._stored_calls(questions)
         for key, question in questions.items():
             if key not in stored:
+                self._judges[question.spec.name] = question.spec.judge
                 self._prompt_tokens[question.task.criterion, question.spec.name][key] = (
                     len(question.prompt) // CHARACTERS_A_TOKEN
                 )
@@ -57,7 +60,11 @@ class Tally(Caller):
         for (criterion, model), prompts in sorted(self._prompt_tokens.items()):
             (history,) = self._store.rows(HISTORY, model=model)
             tokens = sum(prompts.values()), round(len(prompts) * (history["reply_tokens"] or GUESSED_REPLY_TOKENS))
-            cost = _list_price(model, len(prompts), *tokens) or (history["price"] and history["price"] * sum(tokens))
+            cost = self._judges[model].price_of(*tokens)
+            if cost is None:
+                cost = _list_price(model, len(prompts), *tokens) or (
+                    history["price"] and history["price"] * sum(tokens)
+                )
             quotes.append(Quote(criterion, model, len(prompts), *tokens, cost))
         return quotes
 

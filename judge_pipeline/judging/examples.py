@@ -8,7 +8,7 @@ LONGEST_EXAMPLE = 4000
 # The labels take turns, and within each, an item with a note comes first.
 TRAIN = f"""
 SELECT trace_id, input, output, reference, context, arm, IF(arm = 'pair', extra, NULL) AS extra, score, note
-FROM gold_labels JOIN traces USING (trace_id)
+FROM gold_labels JOIN traces USING (trace_id) ANTI JOIN erased_traces USING (trace_id)
 WHERE criterion = $criterion AND rubric_version = $rubric_version AND split = 'train' AND score IS NOT NULL
     AND length(concat(input, output, reference, context, extra ->> 'output_b')) <= {LONGEST_EXAMPLE}
 ORDER BY row_number() OVER (PARTITION BY label ORDER BY note IS NULL, md5(trace_id)), label
@@ -18,13 +18,13 @@ FROZEN = """
 SELECT spec FROM judge_versions j
 WHERE criterion = $criterion AND recipe = $recipe AND len(example_ids) > 0 AND NOT EXISTS (
     FROM gold_labels g WHERE g.criterion = j.criterion AND list_contains(j.example_ids, g.trace_id) AND split <> 'train'
-)
+) AND NOT EXISTS (FROM erased_traces WHERE list_contains(j.example_ids, trace_id))
 ORDER BY first_seen LIMIT 1
 """
 
 
 def examples_for(store: Store, criterion: str, spec: JudgeSpec, wanted: int) -> tuple[Row, ...]:
-    """Those frozen before, while they are still in the train split. There are none until there are enough."""
+    """Those frozen before, while all are in the train split and not erased. There are none until there are enough."""
     if frozen := store.value(FROZEN, criterion=criterion, recipe=spec.recipe):
         return max((part.examples for part in JudgeSpec.model_validate_json(frozen).parts()), key=len)
     train = store.rows(TRAIN, criterion=criterion, rubric_version=spec.rubric.version, wanted=wanted)

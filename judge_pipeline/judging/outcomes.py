@@ -1,11 +1,15 @@
 """What every kind of judge is given, and what it gives back."""
 
+from collections.abc import Sequence
 from datetime import date
 from typing import Any, NamedTuple
+
+from judge_pipeline.redaction import redact
 
 # Reasons that start with these may pass, so the trace is tried again on the next run.
 CALL_FAILED = "call failed"
 CHECK_FAILED = "check failed"
+CANNOT_CHECK = "cannot be checked"
 
 
 class Task(NamedTuple):
@@ -27,6 +31,16 @@ class Outcome(NamedTuple):
     score_method: str | None = None
     # For a pair, the outcome in each order that this one combines.
     by_order: tuple[tuple[str, "Outcome"], ...] = ()
+
+    def redacted(self, patterns: Sequence[str]) -> "Outcome":
+        """A judge can write what a pattern matches, though it was never shown it."""
+        if not patterns:
+            return self
+        return self._replace(
+            reason=self.reason and redact(self.reason, patterns),
+            reasoning=self.reasoning and redact(self.reasoning, patterns),
+            by_order=tuple((order, each.redacted(patterns)) for order, each in self.by_order),
+        )
 
 
 def unscored(reason: str) -> Outcome:

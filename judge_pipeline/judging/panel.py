@@ -45,13 +45,20 @@ class Panel:
         pending = [self._begin_task(self.spec(task.criterion, task.judge_version), task) for task in tasks]
         advance(len(tasks) - len(self._questions))
         answers = self._caller.answer(self._questions, advance)
-        outcomes = [(task, outcome) for task, each in zip(tasks, pending, strict=True) if (outcome := each(answers))]
+        patterns = self._project.settings.traces.redact
+        outcomes = [
+            (task, outcome.redacted(patterns))
+            for task, each in zip(tasks, pending, strict=True)
+            if (outcome := each(answers))
+        ]
         for task, outcome in outcomes:
             if outcome.reason and outcome.reason.startswith((CALL_FAILED, CHECK_FAILED)):
                 self._troubles.setdefault(task.criterion, []).append(outcome.reason)
         return outcomes
 
     def _begin_task(self, spec: JudgeSpec, task: Task) -> Pending:
+        if task.trace["is_erased"] and (spec.kind != "recorded" or task.trace["is_cut"]):
+            return lambda _: unscored("erased: its text is gone")
         if task.trace["is_cut"]:
             return lambda _: unscored("cut: the tool that logged the trace left out part of its text")
         if spec.rubric.kind != "pairwise":
@@ -121,7 +128,8 @@ class Panel:
                 ):
                     self._checks[spec.version] = check
         loaded = self._checks[spec.version]
-        return loaded and loaded.run(task.trace, self._redactor)
+        seconds = self._project.settings.judging.check_timeout_seconds
+        return loaded.run(task.trace, self._redactor, seconds) if loaded else None
 
     def warnings(self) -> Iterator[Problem]:
         for week, budget in sorted(self._caller.budgets.items()):

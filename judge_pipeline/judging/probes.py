@@ -18,6 +18,7 @@ STABILITY = f"""
 SELECT criterion, judge_version, trace_id, round
 FROM ({LLM_JUDGES}) JOIN (
     FROM judged_sample JOIN trace_sample USING (week, trace_id) WHERE week = $week AND NOT is_cut
+        AND is_erased IS NOT true
     QUALIFY row_number() OVER (PARTITION BY criterion ORDER BY sample_order, md5(trace_id)) <= $size
 ) USING (criterion), range($repeats) AS rounds(round)
 """
@@ -29,14 +30,14 @@ FROM ({LLM_JUDGES}) ANTI JOIN judge_anchors USING (criterion, judge_version)
 JOIN gold_labels g USING (criterion, rubric_version)
 JOIN verdicts v USING (trace_id, criterion, judge_version)
 WHERE g.week < $week AND label NOT IN ('unsure', 'disputed') AND split <> 'train' AND verdict <> 'unscored'
-    AND "order" IS NULL
+    AND "order" IS NULL AND trace_id NOT IN (SELECT trace_id FROM erased_traces)
 QUALIFY row_number() OVER (PARTITION BY criterion, label IN ('pass', 'a') ORDER BY g.week DESC, md5(trace_id))
         <= ceil($size / 2)
     AND count(*) OVER (PARTITION BY criterion) >= $size / 2
 """
 ANCHORS = f"""
 SELECT criterion, judge_version, trace_id, $round AS round
-FROM ({LLM_JUDGES}) JOIN judge_anchors USING (criterion, judge_version)
+FROM ({LLM_JUDGES}) JOIN judge_anchors USING (criterion, judge_version) ANTI JOIN erased_traces USING (trace_id)
 """
 
 

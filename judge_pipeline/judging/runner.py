@@ -56,12 +56,12 @@ def run_judges(
             row_number() OVER (ORDER BY v.verdict IS NOT NULL, priority, trace_id, criterion, judge_version) AS position
         FROM ({wanted}) w
         JOIN (FROM judge_versions WHERE kind <> 'composite') j USING (criterion, judge_version)
-        JOIN (SELECT trace_id, arm, is_cut FROM traces) t USING (trace_id)
+        JOIN (SELECT trace_id, arm, is_cut, is_erased FROM traces) t USING (trace_id)
         LEFT JOIN (FROM verdicts WHERE "order" IS NULL) v USING (trace_id, week, criterion, judge_version)
         WHERE (t.arm = 'pair') = (j.criterion_kind = 'pairwise') AND (
             $redo OR v.verdict IS NULL OR v.reason ^@ '{CALL_FAILED}' OR v.reason ^@ '{CHECK_FAILED}'
             OR (j.kind = 'ensemble' AND v.verdict = 'unscored')
-        )
+        ) AND (t.is_erased IS NOT true OR v.verdict IS NULL OR j.kind = 'recorded')
         ORDER BY position
         """,
         redo=redo,

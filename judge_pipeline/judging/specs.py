@@ -1,6 +1,6 @@
 """A judge, resolved: all that is needed to run it after pipeline.yaml has moved on."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import Any
 
@@ -15,6 +15,8 @@ from judge_pipeline.judging.checks import load_check
 from judge_pipeline.judging.prompts import CLOSING, STEPS_TEMPLATE, TEMPLATE, names_in, render_prompt, reply_format
 from judge_pipeline.project import Project
 
+Example = dict[str, Any]
+
 
 class JudgeSpec(BaseModel):
     model_config = ConfigDict(frozen=True)
@@ -23,13 +25,15 @@ class JudgeSpec(BaseModel):
     judge: Judge
     template: str | None = None
     check_source: str | None = None
-    examples: tuple[dict[str, Any], ...] = ()
+    examples: tuple[Example, ...] = ()
     members: tuple["JudgeSpec", ...] = ()
     gate: "JudgeSpec | None" = None
+    # Where text was taken out of its examples, what its calls are stored under.
+    request_before: str | None = None
 
     def _identity(self, with_examples: bool) -> dict[str, Any]:
         # Defaults are left out, so that a release that adds a setting starts no new version.
-        own = self.model_dump(exclude_defaults=True, exclude={"judge", "members", "gate", "examples"})
+        own = self.model_dump(exclude_defaults=True, exclude={"judge", "members", "gate", "examples", "request_before"})
         own["judge"] = self.judge.model_dump(
             exclude_defaults=True, exclude={*CONNECTION_SETTINGS, "ensemble", "template"}
         )
@@ -49,7 +53,7 @@ class JudgeSpec(BaseModel):
     def request(self) -> str:
         """What a model is asked. Judge versions that ask the same share their calls."""
         asked = self.judge.model, self.judge.api_base, self.judge.parameters, self.judge.g_eval
-        return digest(*asked, self.template, self.rubric.version, self.examples, length=16)
+        return self.request_before or digest(*asked, self.template, self.rubric.version, self.examples, length=16)
 
     @cached_property
     def for_steps(self) -> "JudgeSpec":
@@ -89,11 +93,18 @@ class JudgeSpec(BaseModel):
     def models(self) -> list["JudgeSpec"]:
         return [part for part in self.parts() if part.kind == "model"]
 
+    def with_examples(self, change: Callable[[tuple[Example, ...]], tuple[Example, ...]]) -> "JudgeSpec":
+        """The same judge with its examples changed, and those of its members. It keeps the calls that were paid for."""
+        fields = {name: getattr(self, name) for name in JudgeSpec.model_fields}
+        if (examples := change(self.examples)) != self.examples:
+            fields |= {"examples": examples, "request_before": self.request}
+        return JudgeSpec(**fields | {"members": tuple(member.with_examples(change) for member in self.members)})
+
     def prompt(self, trace: dict[str, Any], order: str | None = None, steps: str = "") -> str:
         return render_prompt(self.template or "", self.rubric, trace, self.examples, order, steps)
 
 
-def resolve(project: Project, rubric: Rubric, judge: Judge, examples: tuple[dict[str, Any], ...] = ()) -> JudgeSpec:
+def resolve(project: Project, rubric: Rubric, judge: Judge, examples: tuple[Example, ...] = ()) -> JudgeSpec:
     return JudgeSpec(
         rubric=rubric,
         judge=judge,

@@ -13,6 +13,7 @@ from judge_pipeline.weeks import last_complete_week
 DEV = """
 SELECT trace_id, week, label, note FROM gold_labels
 WHERE criterion = $criterion AND rubric_version = $rubric_version AND split = 'dev' AND label IN ('pass', 'fail')
+    AND trace_id NOT IN (SELECT trace_id FROM erased_traces)
 ORDER BY md5(trace_id) LIMIT $limit
 """
 WANTED = f"""

@@ -9,9 +9,13 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any, NamedTuple
 
+from judge_pipeline.deadlines import OutOfTime, deadline
 from judge_pipeline.errors import InputError
 from judge_pipeline.hashing import digest
 from judge_pipeline.judging.redaction import Redactor
+
+# Long enough to load a model.
+SECONDS_TO_IMPORT = 300
 
 
 class UserCode(NamedTuple):
@@ -23,9 +27,11 @@ class UserCode(NamedTuple):
 def load_user_code(root: Path, reference: str) -> UserCode:
     module_name, _, name = reference.partition(":")
     try:
-        with _importing_from(root, module_name.partition(".")[0]) as own_modules:
+        with _importing_from(root, module_name.partition(".")[0]) as own_modules, deadline(SECONDS_TO_IMPORT):
             module = importlib.import_module(module_name)
         target = getattr(module, name)
+    except OutOfTime:
+        raise InputError(f"pipeline.yaml: importing {reference} took over {SECONDS_TO_IMPORT} seconds.") from None
     except (Exception, SystemExit) as error:
         cause = Redactor().message(f"{type(error).__name__}: {error}")
         raise InputError(

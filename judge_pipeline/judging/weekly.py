@@ -5,6 +5,7 @@ from datetime import date
 
 from judge_pipeline.judging.calls import Caller
 from judge_pipeline.judging.labelled import WANTED_FOR_LABELS
+from judge_pipeline.judging.outcomes import CALL_FAILED, CHECK_FAILED
 from judge_pipeline.judging.probes import probe_anchors, probe_stability
 from judge_pipeline.judging.runner import Sitting, judging, run_judges
 from judge_pipeline.judging.specs import JudgeSpec
@@ -28,6 +29,16 @@ WANTED_FOR_WEEK = """
         UNION SELECT criterion, judge_version FROM side_judges WHERE is_free
     )
     WHERE week = $week
+"""
+MOSTLY_FAILED = f"""
+    SELECT criterion, count(*) AS n, count(*) FILTER (has_failed) AS n_failed, min(reason) FILTER (has_failed) AS reason
+    FROM (
+        SELECT *, reason ^@ '{CALL_FAILED}' OR reason ^@ '{CHECK_FAILED}' AS has_failed
+        FROM verdicts SEMI JOIN versions_in_force USING (week, criterion, judge_version)
+        SEMI JOIN (FROM trace_sample WHERE week = $week) USING (trace_id) ANTI JOIN erased_traces USING (trace_id)
+        WHERE week = $week AND "order" IS NULL AND list_contains($criteria, criterion)
+    )
+    GROUP BY criterion HAVING 2 * n_failed > n ORDER BY criterion
 """
 NEWLY_RECORDED = """
     SELECT trace_id, week, criterion, judge_version, week AS paying_week, 0 AS priority
@@ -66,6 +77,8 @@ def judge_week(store: Store, project: Project, week: date, rejudge: bool = False
         )
         _retire_failures(store)
         _report(store, f"{WEEK_STAGE}{week}", sitting)
+        if not sitting.stopped and (down := _judges_that_are_down(store, week, list(current))):
+            report_problems(store, f"{WEEK_STAGE}{week}", down)
         notes = [_kept_version(week, name) for name in changed if name not in taken]
         report_problems(store, VERSIONS_STAGE, [*notes, *_missing_examples(current)])
 
@@ -121,6 +134,18 @@ def _report(store: Store, stage: str, sitting: Sitting) -> None:
         # The same bad key has often stopped an earlier stage, and is reported once.
         if sitting.stopped and not judging_stopped(store):
             report_problems(store, stage, [Problem(sitting.stopped, "failure")])
+
+
+def _judges_that_are_down(store: Store, week: date, criteria: list[str]) -> list[Problem]:
+    """An audit is drawn only once, and a judge that failed on most of the week would leave it no strata."""
+    return [
+        Problem(
+            f"The judge of '{row['criterion']}' gave no verdict on {row['n_failed']:,} of {row['n']:,} traces "
+            f"({row['reason']}). New sheets of week {week} wait for it. Mend it, then run again.",
+            "failure",
+        )
+        for row in store.rows(MOSTLY_FAILED, week=week, criteria=criteria)
+    ]
 
 
 def _missing_examples(specs: Mapping[str, JudgeSpec]) -> list[Problem]:

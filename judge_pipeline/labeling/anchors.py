@@ -16,7 +16,7 @@ WITH firsts AS (
         arg_min_null(e.score, e.sequence) AS score
     FROM label_events e JOIN items i USING (item_id) JOIN traces t ON t.trace_id = i.trace_id
     WHERE i.annotator = $annotator AND i.week < $week AND i.kind IN ('audit', 'shared') AND (arm = 'pair') = $pairs
-        AND NOT is_cut
+        AND NOT is_cut AND NOT is_erased
     GROUP BY ALL
 ),
 others AS (

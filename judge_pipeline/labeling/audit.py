@@ -36,14 +36,16 @@ judged AS (
         paired AND arm <> 'pair' AND min(verdict) OVER request <> max(verdict) OVER request AS differs_from_partner,
         arm = 'shadow' AND min(model) OVER request = max(model) OVER request
             AND ($routing_only OR min(text) OVER request = max(text) OVER request) AS is_same_route
-    FROM judged_sample JOIN (SELECT trace_id, md5(output) AS text FROM traces WHERE week = $week) USING (trace_id)
+    FROM judged_sample JOIN (SELECT trace_id, answer_key AS text FROM trace_measures WHERE week = $week)
+        USING (trace_id)
     WHERE week = $week AND list_contains($criteria, criterion)
     WINDOW request AS (PARTITION BY criterion, request_id)
 )
 SELECT trace_id, model, (policy, arm, paired, model)::VARCHAR AS "group", paired, batch,
     any_value(n_traces) / sum(1) OVER (PARTITION BY batch, model, policy, arm, paired) AS traffic,
     -- The judge has been shown the answers to its examples' requests, so those cannot test it.
-    bool_and(is_fair AND NOT is_cut AND request_id NOT IN (FROM example_requests)) AS is_eligible,
+    bool_and(is_fair AND NOT is_cut AND NOT is_erased AND request_id NOT IN (FROM example_requests))
+        AS is_eligible,
     coalesce(list(criterion ORDER BY criterion) FILTER (verdict = 'fail'), []) AS failed,
     coalesce(bool_or(verdict = 'unscored'), false) AS is_unscored,
     coalesce(bool_or(signals <> [verdict] OR differs_from_partner), false) AS is_doubted,

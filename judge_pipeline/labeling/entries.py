@@ -20,6 +20,8 @@ class IssuedItem(NamedTuple):
     annotator: str
     rubrics: Mapping[str, Rubric]
     swapped: bool = False
+    sheet: str = ""
+    position: int = 0
 
 
 class EarlierLabel(NamedTuple):

@@ -1,6 +1,7 @@
 """Decide one gold label for each trace and criterion: the adjudicator's, else the majority's."""
 
 from judge_pipeline.config.settings import Settings
+from judge_pipeline.labeling.human_labels import NO_LONGER_ASKED
 from judge_pipeline.schema.labeling import DISAGREEMENTS, GOLD_LABELS
 from judge_pipeline.warehouse.store import Store
 from judge_pipeline.warehouse.wordings import stored_rubrics
@@ -32,7 +33,8 @@ draws AS (
 ),
 votes AS (
     SELECT trace_id, criterion, rubric_version,
-        arg_max(label, last_sequence) FILTER (role = 'adjudicator') AS ruling,
+        -- An adjudicator who is unsure leaves the item as the annotators left it.
+        nullif(arg_max(label, last_sequence) FILTER (role = 'adjudicator'), 'unsure') AS ruling,
         coalesce(list(label) FILTER (role = 'annotator' AND label <> 'unsure'), []) AS decided,
         list_mode(decided) AS commonest,
         arg_max_null(score, last_sequence) FILTER (role = 'adjudicator') AS ruled_score,
@@ -95,7 +97,7 @@ WITH opinions AS (
 still_out AS (
     SELECT trace_id
     FROM items JOIN sheet_criteria USING (week, sheet) ANTI JOIN human_labels USING (item_id, criterion)
-    WHERE kind <> 'anchor'
+    WHERE kind <> 'anchor' AND item_id NOT IN ({NO_LONGER_ASKED})
 )
 SELECT week, trace_id, criterion, rubric_version, opinions, label AS gold_label, decided_by,
     trace_id IN (FROM still_out) AS is_out

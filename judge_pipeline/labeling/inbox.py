@@ -6,10 +6,15 @@ from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 
+from filelock import FileLock
+
+from judge_pipeline.config.section import encoding_of
 from judge_pipeline.labeling.entries import DRAWS, EarlierLabel, Entry, IssuedItem, Reading
-from judge_pipeline.labeling.records import Record, read_bytes, read_records
+from judge_pipeline.labeling.records import ENDINGS_READ, Record, ending_of, read_bytes, read_records
+from judge_pipeline.labeling.row_order import note_row_order
 from judge_pipeline.labeling.unreadable import UnreadableFile
 from judge_pipeline.project import Project, input_files
+from judge_pipeline.redaction import redact
 from judge_pipeline.schema.labeling import LABEL_EVENTS, LABEL_FILES, WITHDRAWN
 from judge_pipeline.schema.problems import REJECTED_ROWS
 from judge_pipeline.spreadsheets import without_text_mark
@@ -20,29 +25,64 @@ from judge_pipeline.warehouse.wordings import stored_rubrics
 STAGE = "labels"
 # Raise this when a release reads the same file differently.
 READING_RULES = 2
-SHEET_ENDINGS = (".csv", ".tsv", ".xlsx")
+LONG_TEXTS, TASKS = "long-texts", "label-studio"
 PAGE_LOGS = "labels/page/"
 OF_TRACES = "trace_id IN (SELECT unnest($traces::VARCHAR[]))"
 ISSUED_ITEMS = """
-SELECT item_id, trace_id, annotator, swapped, list((criterion, rubric_version) ORDER BY criterion) AS rubrics
+SELECT item_id, trace_id, annotator, swapped, (week, sheet)::VARCHAR AS sheet, position,
+    list((criterion, rubric_version) ORDER BY criterion) AS rubrics
 FROM items JOIN sheet_criteria USING (week, sheet) GROUP BY ALL
 """
 
 
 def label_files(project: Project) -> list[Path]:
     """Oldest first, so that the latest label is the one in the file saved last."""
-    sheets = [path for path in input_files(project.sheets) if path.suffix.lower() in SHEET_ENDINGS]
+    sheets = [path for path in input_files(project.sheets) if not _is_beside_a_sheet(path)]
     return sorted([*sheets, *input_files(project.labels)], key=lambda path: path.stat().st_mtime_ns)
+
+
+def _is_beside_a_sheet(path: Path) -> bool:
+    """Whether it is one of the other files that we write to sheets/. Label Studio's tasks have no annotations."""
+    if path.parent.name == TASKS and path.suffix == ".json":
+        return b'"annotations"' not in path.read_bytes()
+    return (path.parent.name, path.suffix) in ((LONG_TEXTS, ".txt"), (TASKS, ".xml"))
+
+
+def page_lock(project: Project) -> FileLock:
+    """Held while a log of the labelling page is written to. The page takes no other lock."""
+    return FileLock(project.state / "page.lock")
+
+
+def digest_of(file: str, content: bytes) -> str:
+    """Moving a file into a folder that says how it was drawn makes it a new file."""
+    return hashlib.sha256(content + (_drawn_by_folder(file) or "").encode()).hexdigest()
+
+
+def _drawn_by_folder(file: str) -> str | None:
+    """Tools' exports have no `drawn` column, so a folder can say it."""
+    return next((way for way in DRAWS if file.startswith(f"labels/{way}/")), None)
 
 
 def read_label_files(store: Store, project: Project) -> None:
     inbox, problems, rejected = _Inbox(store, project), [], []
     for path in label_files(project):
         file = project.name_of(path)
+        # Numbers can save a document as a folder.
+        if package := next((each for each in path.parents if each.suffix == ".numbers"), None):
+            path, file = package, project.name_of(package)
+        is_stray = path.is_relative_to(project.sheets) and ending_of(path.name) not in ENDINGS_READ
+        if package or is_stray:
+            cause = (
+                f"{ending_of(path.name) or 'such'} files are not read. If it holds labels, save it as xlsx or CSV UTF-8"
+            )
+            problems.append(Problem(f"{file} was not read: {cause}."))
+            continue
         try:
             bad_rows = inbox.take(path)
         except UnreadableFile as error:
-            problems.append(Problem(f"{file} was not read: {error}.", "bad_input"))
+            problems.append(
+                Problem(redact(f"{file} was not read: {error}.", project.settings.traces.redact), "bad_input")
+            )
             continue
         if bad_rows:
             row, cause = bad_rows[0]
@@ -67,6 +107,8 @@ class _Inbox:
                 row["annotator"],
                 {key[0]: self.wordings[key] for key in row["rubrics"]},
                 row["swapped"],
+                row["sheet"],
+                row["position"],
             )
             for row in self.store.rows(ISSUED_ITEMS)
         }
@@ -74,19 +116,19 @@ class _Inbox:
     def take(self, path: Path) -> list[tuple[int, str]]:
         """Store the file's new labels and return its bad rows."""
         file, content = self.project.name_of(path), read_bytes(path)
-        # Tools' exports have no `drawn` column, so a folder can say it. Moving a file there makes it a new file.
-        drawn = next((way for way in DRAWS if file.startswith(f"labels/{way}/")), None)
-        sha256 = hashlib.sha256(content + (drawn or "").encode()).hexdigest()
+        drawn, sha256 = _drawn_by_folder(file), digest_of(file, content)
         last = next((row for row in reversed(self.seen) if row["file"] == file), None)
         is_unchanged = last is not None and last["sha256"] == sha256
         was_misread = last is not None and is_unchanged and last["rules"] != READING_RULES
         if last and is_unchanged and last["is_clean"] and not was_misread:
             return []
-        records = read_records(
-            content, path.name, self.project.settings.labels.encoding, self.project.settings.traces.judges_single_calls
-        )
+        settings = self.project.settings
+        encoding = encoding_of(file, settings.labels.encoding)
+        records = read_records(content, file, encoding, settings.traces.judges_single_calls)
         reading = Reading(self.items, self.project.settings, self.wordings, self._earlier(records), drawn)
         reading.take(records)
+        reading.entries = [each._replace(note=self._storable_note(each)) for each in reading.entries]
+        reading.rejected = [(row, redact(cause, settings.traces.redact)) for row, cause in reading.rejected]
         # Content seen before, unless a file was changed back to it, is no correction of what came since.
         is_repeat = is_unchanged if last else any(row["sha256"] == sha256 for row in self.seen)
         state = {"file": file, "sha256": sha256, "is_clean": not reading.rejected, "rules": READING_RULES}
@@ -97,11 +139,25 @@ class _Inbox:
             first = self.store.next_sequence(LABEL_EVENTS)
             events = [each._asdict() | {"sequence": first + n, "file": file} for n, each in enumerate(news)]
             self.store.append(LABEL_EVENTS, events)
+            if not is_repeat or was_misread:
+                note_row_order(self.store, records, reading)
+            if last and was_misread:
+                self.store.execute(f"UPDATE label_files SET rules = {READING_RULES} WHERE file = $file", file=file)
+                last["rules"] = READING_RULES
             if state != last:
                 stamp = {"sequence": self.store.next_sequence(LABEL_FILES), "read_at": now()}
                 self.store.append(LABEL_FILES, [state | stamp])
                 self.seen.append(state)
         return sorted(reading.rejected)
+
+    @cached_property
+    def _erased(self) -> set[str]:
+        return set(self.store.column("SELECT trace_id FROM erased_traces"))
+
+    def _storable_note(self, entry: Entry) -> str | None:
+        if not entry.note or entry.trace_id in self._erased:
+            return None
+        return redact(entry.note, self.project.settings.traces.redact)
 
     def _earlier(self, records: Sequence[Record]) -> dict[tuple[str, str, str | None], EarlierLabel]:
         traces = [without_text_mark(record.cells["trace_id"]) for record in records if "trace_id" in record.cells]

@@ -12,7 +12,7 @@ def tasks(sheet: Sheet) -> list[dict[str, dict[str, str]]]:
         f"rubric_{number}": "\n".join([f"{name}: {rubric.question}", *(": ".join(part) for part in rubric.sections)])
         for number, (name, rubric) in enumerate(sheet.rubrics.items())
     }
-    return [{"data": {"item_id": item.item_id, **item.texts, **rubrics}} for item in sheet.items]
+    return [{"data": {"item_id": item.item_id, **item.texts, **rubrics}} for item in sheet.items if not item.is_closed]
 
 
 def labelling_config(sheet: Sheet) -> str:

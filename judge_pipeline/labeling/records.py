@@ -11,11 +11,12 @@ from collections.abc import Sequence
 from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
-from zipfile import BadZipFile, ZipFile
+from zipfile import BadZipFile, ZipFile, is_zipfile
 
 import fastexcel
 import polars as pl
 
+from judge_pipeline.config.section import encoding_remedy
 from judge_pipeline.config.settings import fold
 from judge_pipeline.labeling.exports import FAULT, Numbered, as_labels
 from judge_pipeline.labeling.unreadable import UnreadableFile
@@ -23,10 +24,19 @@ from judge_pipeline.labeling.unreadable import UnreadableFile
 MAX_FILE_BYTES = 200_000_000
 MAX_CELLS = 20_000_000
 ROWS_ABOVE_HEADER = 30
+MAX_LINE_CHARACTERS = 32_000_000
+LINE = re.compile(r"[^\r\n]+")
+WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+ENDINGS_READ = (*WORKBOOKS, ".csv", ".tsv", ".txt", ".json", ".jsonl", ".ndjson", ".parquet")
+NOT_READ = (".numbers", ".fods", ".gsheet", ".pdf", ".zip")
 ID_COLUMNS = {"item_id", "trace_id", "traceid"}
 TOO_LARGE = f"it is larger than {MAX_FILE_BYTES // 10**6} MB, packed or unpacked. Split it"
 TOO_MANY_CELLS = f"it spans more than {MAX_CELLS:,} cells. Delete stray cells far from the table, or split it"
 csv.field_size_limit(MAX_FILE_BYTES)
+
+
+class NoHeader(UnreadableFile):
+    """The text is no table of labels."""
 
 
 class Record(NamedTuple):
@@ -50,15 +60,20 @@ def read_bytes(path: Path) -> bytes:
     return content
 
 
+def ending_of(name: str) -> str:
+    return Path(name.lower().removesuffix(".gz")).suffix
+
+
 def read_records(content: bytes, name: str, encoding: str, judges_single_calls: bool = False) -> list[Record]:
-    objects = _objects(content, Path(name.lower().removesuffix(".gz")).suffix, encoding)
+    objects = _objects(content, name, encoding)
     return [
         Record(row, {key: _text(value) for key, value in fields.items()}, fields.get(FAULT))
         for row, fields in as_labels(objects, judges_single_calls)
     ]
 
 
-def _objects(content: bytes, suffix: str, encoding: str) -> list[Numbered]:
+def _objects(content: bytes, name: str, encoding: str) -> list[Numbered]:
+    suffix = ending_of(name)
     if suffix == ".parquet":
         try:
             return [
@@ -66,25 +81,31 @@ def _objects(content: bytes, suffix: str, encoding: str) -> list[Numbered]:
             ]
         except pl.exceptions.PolarsError:
             raise UnreadableFile("it is not a whole Parquet file. Copy it again") from None
-    if suffix in (".xlsx", ".xlsm"):
+    if suffix in WORKBOOKS:
         return _from_workbook(content)
-    if suffix in (".xls", ".ods", ".numbers", ".pdf", ".zip"):
+    if suffix in NOT_READ:
         raise UnreadableFile(f"{suffix} files are not read. Save it as xlsx or CSV UTF-8")
     if suffix in (".jsonl", ".ndjson"):
-        return _from_lines(_decode(content, "utf-8"))
+        return _from_lines(decode(content, "utf-8", "Save it as UTF-8"))
     if suffix == ".json":
-        return _from_document(_decode(content, "utf-8"))
-    return _from_delimited(_decode(content, encoding))
+        return _from_document(decode(content, "utf-8", "Save it as UTF-8"))
+    remedy = encoding_remedy("labels: {{encoding: {{{}: cp1252}}}}", name)
+    try:
+        return _from_grid(delimited_rows(decode(content, encoding, remedy))[0])
+    except NoHeader as error:
+        if encoding == "utf-8":
+            raise
+        raise UnreadableFile(
+            f"{error}. It was read as {encoding}: set labels.encoding only for the files that need it"
+        ) from None
 
 
-def _decode(content: bytes, encoding: str) -> str:
+def decode(content: bytes, encoding: str, remedy: str = "") -> str:
     try:
         return content.decode(encoding).removeprefix("\ufeff")
     except UnicodeDecodeError as error:
         line = content.count(b"\n", 0, error.start) + 1
-        raise UnreadableFile(
-            f"line {line} is not {encoding} text. Save it as UTF-8, or for CSV set labels.encoding in pipeline.yaml"
-        ) from None
+        raise UnreadableFile(f"line {line} is not {encoding} text. {remedy}".strip(". ")) from None
 
 
 def _json(text: str, first_line: int = 1) -> Any:
@@ -129,16 +150,25 @@ def _from_lines(text: str) -> list[Numbered]:
     return objects
 
 
+def workbook_tabs(content: bytes) -> dict[str, list[list[str]]]:
+    """The rows of each tab, whether the workbook is Excel's or OpenDocument's."""
+    try:
+        if is_zipfile(io.BytesIO(content)):
+            _check_size(ZipFile(io.BytesIO(content)))
+        book = fastexcel.read_excel(content)
+        tabs = {name: book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string") for name in book.sheet_names}
+        return {
+            name: [[_text(cell) for cell in row] for row in tab.to_polars().iter_rows()] for name, tab in tabs.items()
+        }
+    except (BadZipFile, zlib.error, fastexcel.FastExcelError):
+        raise UnreadableFile(
+            "it is not a whole xlsx file or other workbook, or has a password. Copy it again"
+        ) from None
+
+
 def _from_workbook(content: bytes) -> list[Numbered]:
     """Every tab that has an id column."""
-    try:
-        _check_size(ZipFile(io.BytesIO(content)))
-        book = fastexcel.read_excel(content)
-        tabs = [book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string") for name in book.sheet_names]
-        grids = [[[_text(cell) for cell in row] for row in tab.to_polars().iter_rows()] for tab in tabs]
-    except (BadZipFile, zlib.error, fastexcel.FastExcelError):
-        raise UnreadableFile("it is not a whole xlsx file, or has a password. Copy it again") from None
-    grids = [grid for grid in grids if any(map(_is_header, grid[:ROWS_ABOVE_HEADER]))]
+    grids = [grid for grid in workbook_tabs(content).values() if any(map(is_header, grid[:ROWS_ABOVE_HEADER]))]
     if not grids:
         raise UnreadableFile("no tab has an item_id or trace_id column. Keep the sheet's header row")
     return [each for grid in grids for each in _from_grid(grid)]
@@ -154,11 +184,13 @@ def _check_size(archive: ZipFile) -> None:
             raise UnreadableFile(TOO_MANY_CELLS)
 
 
-def _from_delimited(text: str) -> list[Numbered]:
-    """The separator is the one under which a row names an id column."""
+def delimited_rows(text: str) -> tuple[list[list[str]], str]:
+    """The rows, and their separator: the one under which a row names an id column."""
+    if any(len(line[0]) > MAX_LINE_CHARACTERS for line in LINE.finditer(text)):
+        raise UnreadableFile(f"one of its lines is over {MAX_LINE_CHARACTERS // 10**6} MB. Export only the labels")
     for delimiter in ",;\t|":
         top = list(islice(csv.reader(io.StringIO(text, newline=""), delimiter=delimiter), ROWS_ABOVE_HEADER))
-        if header := next(filter(_is_header, top), None):
+        if header := next(filter(is_header, top), None):
             rows: list[list[str]] = []
             padded = all(cell.startswith(" ") for cell in header[1:])
             try:
@@ -169,21 +201,21 @@ def _from_delimited(text: str) -> list[Numbered]:
                 raise UnreadableFile(
                     f"row {len(rows) + 1} has a quote that is stray or never closed. If it was cut short, copy it again"
                 ) from None
-            return _from_grid(rows)
+            return rows, delimiter
     first_line = text.strip().partition("\n")[0].strip()[:120]
-    raise UnreadableFile(
+    raise NoHeader(
         f"it has no item_id or trace_id column; it starts with {first_line!r}. Keep the sheet's header row"
         if first_line
         else "it is empty. Copy it again, or remove it"
     )
 
 
-def _is_header(row: Sequence[str]) -> bool:
+def is_header(row: Sequence[str]) -> bool:
     return any(len(cell) < 40 and fold(cell) in ID_COLUMNS for cell in row)
 
 
 def _from_grid(rows: Sequence[Sequence[str]]) -> list[Numbered]:
-    start = next(index for index, row in enumerate(rows) if _is_header(row))
+    start = next(index for index, row in enumerate(rows) if is_header(row))
     header = [fold(cell) for cell in rows[start]]
     if len(header) * len(rows) > MAX_CELLS:
         raise UnreadableFile(TOO_MANY_CELLS)

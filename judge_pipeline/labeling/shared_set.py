@@ -43,7 +43,7 @@ SELECT trace_id, model, category, arm = 'pair' AS is_pair,
     ) AS bucket,
     request_id IN (SELECT request_id FROM audit_sample JOIN traces USING (trace_id) WHERE in_audit) AS near_audit
 FROM audit_sample JOIN traces USING (trace_id, week) JOIN judged USING (trace_id)
-WHERE week = $week AND NOT in_audit AND NOT is_cut
+WHERE week = $week AND NOT in_audit AND NOT is_cut AND NOT is_erased
 ORDER BY trace_id
 """
 

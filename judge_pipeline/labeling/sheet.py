@@ -7,15 +7,18 @@ from pydantic import BaseModel
 
 from judge_pipeline.config.rubrics import Rubric
 from judge_pipeline.config.settings import Settings
+from judge_pipeline.labeling.human_labels import NO_LONGER_ASKED
 from judge_pipeline.warehouse.store import Row, Store
 from judge_pipeline.warehouse.wordings import stored_rubrics
 
+ERASED = "[erased]"
 HOW_TO_LABEL = (
     "Work alone and from the top. Answer under each criterion, and add a note on Fail or doubt. "
     "Keep the item_id column. Save the sheet where it lies, or under any name in labels/."
 )
-ITEM_TEXTS = """
-SELECT item_id, annotator, input, output, reference, context, arm, swapped, extra ->> 'output_b' AS output_b
+ITEM_TEXTS = f"""
+SELECT item_id, annotator, input, output, reference, context, arm, swapped, extra ->> 'output_b' AS output_b,
+    item_id IN ({NO_LONGER_ASKED}) AS is_closed, is_erased IS true AS is_erased
 FROM items JOIN traces USING (trace_id)
 WHERE items.week = $week AND sheet = $sheet
 ORDER BY position
@@ -26,6 +29,9 @@ class Item(BaseModel):
     item_id: str
     texts: dict[str, str]
     swapped: bool = False
+    # It was reassigned or erased, and is no longer asked for.
+    is_closed: bool = False
+    is_erased: bool = False
 
 
 class Sheet(BaseModel):
@@ -46,6 +52,8 @@ def shown_texts(trace: Row, optional: Sequence[str]) -> dict[str, str]:
         both = [trace["output"], trace["output_b"]]
         answers = dict(zip(("output_a", "output_b"), both[::-1] if trace.get("swapped") else both, strict=True))
     texts = {"input": trace["input"]} | answers | {column: trace[column] for column in optional}
+    if trace.get("is_erased"):
+        return dict.fromkeys(texts, ERASED)
     return {column: text or "" for column, text in texts.items()}
 
 
@@ -60,5 +68,5 @@ def load_sheet(store: Store, settings: Settings, week: date, name: str) -> Sheet
         name=name,
         annotator=rows[0]["annotator"],
         rubrics={criterion: wording[criterion] for criterion in [*settings.criteria, *wording] if criterion in wording},
-        items=[Item(item_id=row["item_id"], texts=shown_texts(row, optional), swapped=row["swapped"]) for row in rows],
+        items=[Item(texts=shown_texts(row, optional), **row) for row in rows],
     )

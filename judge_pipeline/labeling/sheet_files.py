@@ -5,7 +5,7 @@ from datetime import date
 from pathlib import Path
 
 from judge_pipeline.files import write_whole
-from judge_pipeline.labeling.inbox import READING_RULES
+from judge_pipeline.labeling.inbox import LONG_TEXTS, READING_RULES
 from judge_pipeline.labeling.sheet import HOW_TO_LABEL, Sheet, load_sheet
 from judge_pipeline.labeling.workbook import workbook
 from judge_pipeline.project import Project
@@ -17,7 +17,7 @@ from judge_pipeline.warehouse.store import Store, now
 CELL_UNITS = 32_000
 
 UNTOUCHED_SHEETS = """
-SELECT sheet FROM items LEFT JOIN label_events USING (item_id)
+SELECT sheet FROM items ANTI JOIN reassigned_items USING (item_id) LEFT JOIN label_events USING (item_id)
 WHERE week = $week GROUP BY sheet HAVING count(label) = 0 ORDER BY sheet
 """
 
@@ -62,7 +62,7 @@ def _fit(text: str, folder: Path, file_name: str) -> str:
     """Text too long for a cell goes into a file beside the sheet, and the cell says so first."""
     if len(text.encode("utf-16-le")) // 2 <= CELL_UNITS:
         return text
-    write_whole(folder / "long-texts" / file_name, text.encode())
+    write_whole(folder / LONG_TEXTS / file_name, text.encode())
     notice = f"[Too long for a cell. Read all {len(text):,} characters in long-texts/{file_name}. It starts:]"
     return f"{notice}\n{text[: CELL_UNITS // 2]}"
 

@@ -11,14 +11,17 @@ import requests
 from filelock import FileLock
 
 from judge_pipeline.analysis.quality.data import stale_data
+from judge_pipeline.deadlines import OutOfTime, deadline
 from judge_pipeline.errors import InputError
 from judge_pipeline.files import write_whole
 from judge_pipeline.project import Project
 from judge_pipeline.warehouse.publish import read_warehouse
 from judge_pipeline.warehouse.store import now
 from judge_pipeline.weeks import last_complete_week
+from judge_pipeline.wording import reassign_words
 
 WEBHOOK_VARIABLE = "JUDGE_PIPELINE_WEBHOOK"
+SECONDS_TO_POST = 10
 OVERDUE = "FROM sheets WHERE n_done < n_items AND issued_at < $before ORDER BY week, sheet"
 
 
@@ -36,8 +39,14 @@ def post(project: Project, messages: Sequence[str]) -> None:
         "\n".join([f"judge-pipeline, {project.root.name}:", *(f"- {each}" for each in messages)]), quote=False
     )
     try:
-        response = requests.post(os.environ[WEBHOOK_VARIABLE], json={"text": text}, timeout=10, allow_redirects=False)
-    except requests.RequestException as error:
+        # The reply's body is not read, so a server that trickles it holds nothing up.
+        with deadline(2 * SECONDS_TO_POST):
+            address = os.environ[WEBHOOK_VARIABLE]
+            response = requests.post(
+                address, json={"text": text}, timeout=SECONDS_TO_POST, allow_redirects=False, stream=True
+            )
+            response.close()
+    except (requests.RequestException, OutOfTime) as error:
         raise Undelivered(f"No alert was sent: {WEBHOOK_VARIABLE} gave {type(error).__name__}.") from None
     if response.status_code >= 300:
         raise Undelivered(f"No alert was sent: {WEBHOOK_VARIABLE} answered {response.status_code}.")
@@ -66,7 +75,11 @@ def _findings(project: Project) -> list[str]:
         overdue = warehouse.rows(OVERDUE, before=now() - timedelta(days=project.settings.labels.due_days))
         latest = warehouse.value("SELECT max(week) FROM traffic")
     findings = [row["message"] for row in problems]
-    findings += [f"The sheet {row['sheet']} of the week of {row['week']} is overdue." for row in overdue]
+    findings += [
+        f"The sheet {row['sheet']} of the week of {row['week']} is overdue. If its owner is away: "
+        f"`judge-pipeline {reassign_words(row['annotator'], project.settings.annotators)}`."
+        for row in overdue
+    ]
     # A schedule that no longer fires leaves no problem behind, as no run writes one.
     expected = last_complete_week(project.settings.timezone) - timedelta(days=7)
     if latest and latest < expected and stale_data.name not in {row["stage"] for row in problems}:

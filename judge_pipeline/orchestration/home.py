@@ -9,6 +9,7 @@ INSTANCE_SETTINGS = b"telemetry: {enabled: false}\nnux: {enabled: false}\nfreshn
 
 
 def dagster_home(project: Project) -> Path:
+    project.make_state()
     home = project.state / "dagster"
     if not (home / "dagster.yaml").exists():
         write_whole(home / "dagster.yaml", INSTANCE_SETTINGS)

@@ -7,7 +7,7 @@ import dagster as dg
 from dagster._core.errors import DagsterAssetCheckFailedError
 from dagster._core.instance.ref import InstanceRef
 
-from judge_pipeline.errors import InputError, PipelineError
+from judge_pipeline.errors import InputError, PipelineError, causes
 from judge_pipeline.orchestration.assets import REJUDGE_TAG
 from judge_pipeline.orchestration.automation import (
     BACKFILL_JOB,
@@ -126,6 +126,10 @@ def execute(project: Project, jobs: Sequence[tuple[str, date | None]], rejudge: 
                 )
             except DagsterAssetCheckFailedError:
                 _raise_if_unpublished(project)
+            except BaseException as error:
+                if any(isinstance(each, dg.DagsterExecutionInterruptedError) for each in causes(error)):
+                    raise KeyboardInterrupt from None
+                raise
 
 
 def _raise_if_unpublished(project: Project) -> None:

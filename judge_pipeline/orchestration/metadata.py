@@ -25,7 +25,9 @@ def counts_and_preview(store: Store, table: Table, week: date | None) -> dict[st
     """For one week, or else for the whole table with its latest rows first."""
     source = table.name + (f" WHERE week = DATE '{week}'" if week else "")
     order = ", ".join(identifier(name) + " DESC" * (name in ("week", "sequence")) for name in table.key)
-    rows = store.rows(f"FROM {source} ORDER BY {order} LIMIT {PREVIEW_ROWS}")
+    # Dagster keeps its history for good, out of the reach of redaction.
+    shown = ", ".join(identifier(column.name) for column in table.columns if not column.is_private)
+    rows = store.rows(f"SELECT {shown} FROM {source} ORDER BY {order} LIMIT {PREVIEW_ROWS}")
     metadata: dict[str, Any] = {
         "dagster/partition_row_count" if week else "dagster/row_count": store.value(f"SELECT count(*) FROM {source}")
     }

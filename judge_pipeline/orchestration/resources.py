@@ -6,12 +6,11 @@ from pathlib import Path
 from typing import Self
 
 import dagster as dg
-from dagster_duckdb import DuckDBResource
 from pydantic import PrivateAttr
 
 from judge_pipeline.config.settings import Settings
 from judge_pipeline.project import Project
-from judge_pipeline.warehouse.store import CONNECTION_CONFIG, Store, locked, prepare
+from judge_pipeline.warehouse.store import Store, open_store
 
 
 class ProjectResource(dg.ConfigurableResource[None]):
@@ -24,10 +23,7 @@ class ProjectResource(dg.ConfigurableResource[None]):
     @contextmanager
     def yield_for_execution(self, context: dg.InitResourceContext) -> Iterator[Self]:  # type: ignore[override]
         self._project = Project(Path(self.folder))
-        database = DuckDBResource(database=str(self._project.database), connection_config=CONNECTION_CONFIG)
-        # The second `with` closes the connection after an exception, which DuckDBResource does not.
-        with locked(self._project), database.get_connection() as connection, connection:
-            self._store = prepare(connection)
+        with open_store(self._project) as self._store:
             yield self
 
     @property

@@ -37,8 +37,22 @@ from judge_pipeline.labeling.shared_set import draw_shared_set
 from judge_pipeline.labeling.sheet_files import write_sheets
 from judge_pipeline.pages.charts import Chart
 from judge_pipeline.pages.report import write_reports
+from judge_pipeline.privacy.retention import expire_text
+from judge_pipeline.privacy.scrubbing import scrub
 from judge_pipeline.project import Project
-from judge_pipeline.schema import judging, labeling, means, people, probes, problems, results, routing, slices, traces
+from judge_pipeline.schema import (
+    erasure,
+    judging,
+    labeling,
+    means,
+    people,
+    probes,
+    problems,
+    results,
+    routing,
+    slices,
+    traces,
+)
 from judge_pipeline.schema.table import Table
 from judge_pipeline.traces.index import index_trace_files
 from judge_pipeline.traces.lookup import fetch_labelled_traces
@@ -90,13 +104,19 @@ def step(
     return register
 
 
-@step("inputs", traces.TRACE_WEEKS)
+@step("inputs", erasure.ERASED_TRACES)
+def redacted_text(run: Run) -> None:
+    """Stored text meets any new pattern before more goes out, and an erasure that was cut short is finished."""
+    scrub(run.store, run.project)
+
+
+@step("inputs", traces.TRACE_WEEKS, redacted_text)
 def trace_files(run: Run) -> None:
     """One row per week in the trace files. Only new and changed files are read."""
     index_trace_files(run.store, run.project)
 
 
-@step("inputs", judging.RECORDED_VERDICTS)
+@step("inputs", judging.RECORDED_VERDICTS, redacted_text)
 def recorded_verdicts(run: Run) -> None:
     import_recorded_verdicts(run.store, run.project)
 
@@ -106,7 +126,7 @@ def rubrics(run: Run) -> None:
     record_rubrics(run.store, run.settings)
 
 
-@step("inputs", labeling.LABEL_EVENTS, rubrics)
+@step("inputs", labeling.LABEL_EVENTS, rubrics, redacted_text)
 def label_files(run: Run) -> None:
     """One row per label given or changed in a returned sheet or an import. Nothing is ever removed."""
     read_label_files(run.store, run.project)
@@ -146,7 +166,13 @@ def sheets(run: WeekRun) -> None:
     write_sheets(run.store, run.project, run.week)
 
 
-@step("people", labeling.HUMAN_LABELS, sheets, label_files, checks=[people_checks.few_skipped])
+@step(
+    "people",
+    labeling.HUMAN_LABELS,
+    sheets,
+    label_files,
+    checks=[people_checks.few_skipped, people_checks.sheets_have_owners],
+)
 def human_labels(run: Run) -> None:
     fetch_labelled_traces(run.store, run.project)
     match_labels(run.store)
@@ -267,7 +293,7 @@ def slices_and_trends(run: Run) -> None:
 
 @step(
     "published",
-    results.PASS_RATES_HISTORY,
+    erasure.ERASED_TRACES,
     policy_comparisons,
     what_if_policies,
     slices_and_trends,
@@ -276,6 +302,13 @@ def slices_and_trends(run: Run) -> None:
     annotator_agreement,
     annotator_drift,
 )
+def expired_text(run: Run) -> None:
+    """One row per erased trace. With `retention`, the text of old weeks goes before anything is published."""
+    expire_text(run.store, run.project)
+    scrub(run.store, run.project)
+
+
+@step("published", results.PASS_RATES_HISTORY, expired_text)
 def warehouse(run: Run) -> None:
     """One snapshot of every published table, as warehouse.duckdb. Earlier numbers stay in the history tables."""
     publish(run.store, run.project)

@@ -16,7 +16,7 @@ from judge_pipeline.warehouse.wordings import stored_rubrics
 DISAGREEMENTS = """
 SELECT d.*, model, category, input, output, reference, context, arm, extra ->> 'output_b' AS output_b,
     (d.week, criterion, rubric_version) IN (SELECT (week, criterion, rubric_version) FROM versions_in_force) AS counts
-FROM disagreements d JOIN traces USING (trace_id)
+FROM disagreements d JOIN traces USING (trace_id) WHERE is_erased IS NOT true
 ORDER BY gold_label NOT IN ('unsure', 'disputed'), d.week DESC, criterion, trace_id
 """
 LABELLED_WORDINGS = """
@@ -30,7 +30,7 @@ ORDER BY category <> 'all', category, raters <> 'all', raters
 """
 FLIPS = """
 SELECT f.*, input, output FROM anchor_flips f JOIN traces USING (trace_id)
-WHERE criterion = $criterion
+WHERE criterion = $criterion AND is_erased IS NOT true
     AND f.week = (SELECT max(week) FROM annotator_drift WHERE criterion = $criterion AND week <= $week)
 ORDER BY annotator, tier, trace_id
 """
@@ -84,7 +84,10 @@ def write_pack(
 
 
 def _write_rulings(path: Path, rows: list[Row], adjudicator: str) -> None:
-    """A file for the adjudicator to fill in and save in labels/. One that was filled in here is kept."""
+    """A file for the adjudicator to fill in and save in labels/. One that was filled in here is kept.
+
+    It lists the items that have a ruling too, so that one can be changed.
+    """
     header = ("trace_id", "criterion", "rubric_version", "annotator", "role", "label", "note", "opinions")
     lines = [
         (
@@ -92,7 +95,6 @@ def _write_rulings(path: Path, rows: list[Row], adjudicator: str) -> None:
             ", ".join(f"{each['annotator']}: {each['label']}" for each in row["opinions"]),
         )
         for row in rows
-        if row["decided_by"] != "adjudicator"
     ]
     content, written = csv_text(lines, header, quote_all=True).encode("utf-8-sig"), path.with_name(f".{path.name}")
     if not path.exists() or (written.exists() and written.read_bytes() == path.read_bytes()):

@@ -17,6 +17,7 @@ from judge_pipeline.warehouse.store import Row, Store
 from judge_pipeline.warehouse.wordings import stored_rubrics
 
 OPEN_SHEETS = "FROM sheets WHERE annotator = $name AND n_done - n_skipped < n_items ORDER BY week DESC, sheet"
+SHEET_OF_ITEM = "SELECT week, sheet FROM items WHERE annotator = $name AND item_id = $item_id"
 OWN_LABELS = "FROM human_labels WHERE annotator = $name AND item_id IS NOT NULL AND NOT skipped"
 
 
@@ -33,24 +34,28 @@ class Card:
     opinions: list[Row] = field(default_factory=list)
     answers: dict[str, str] = field(default_factory=dict)
     note: str = ""
+    can_be_skipped: bool = False
 
     def shown(self) -> dict[str, Any]:
         criteria = [
             {"name": name, "question": rubric.question, "sections": rubric.sections, "choices": _choices(rubric)}
             for name, rubric in self.rubrics.items()
         ]
-        public = ("key", "title", "texts", "opinions", "answers", "note")
+        public = ("key", "title", "texts", "opinions", "answers", "note", "can_be_skipped")
         return {name: getattr(self, name) for name in public} | {"criteria": criteria}
 
     def save(self, answers: dict[str, str], note: str) -> None:
         """Append and sync, so that an answer is on disk before the page moves on."""
-        lines = [self.identity | {"criterion": name, "label": label, "note": note} for name, label in answers.items()]
+        # A note that comes before any answer is kept on a line without a label.
+        labels = answers or {next(iter(self.rubrics)): ""}
+        lines = [self.identity | {"criterion": name, "label": label, "note": note} for name, label in labels.items()]
         self.log.parent.mkdir(parents=True, exist_ok=True)
         with self.log.open("ab") as file:
             # Starting on a new line keeps this answer whole even if a crash cut the last one short.
             file.write("".join(f"\n{json.dumps(line)}" for line in lines).encode())
             file.flush()
             os.fsync(file.fileno())
+        self.answers, self.note = answers, note
 
 
 def _choices(rubric: Rubric) -> list[Row]:
@@ -64,14 +69,20 @@ def _choices(rubric: Rubric) -> list[Row]:
     return choices
 
 
-def annotators_cards(warehouse: Store, project: Project, name: str) -> list[Card]:
-    """Built from the blind sheets, so it holds nothing that they do not."""
+def annotators_cards(warehouse: Store, project: Project, name: str, item_id: str | None = None) -> list[Card]:
+    """Built from the blind sheets, so it holds nothing that they do not.
+
+    They are those that are open; or with `item_id`, all of that item's sheet, whose answers can still be changed.
+    """
     cards, swapped = {}, set()
-    for row in warehouse.rows(OPEN_SHEETS, name=name):
+    sheets = (
+        warehouse.rows(SHEET_OF_ITEM, name=name, item_id=item_id) if item_id else warehouse.rows(OPEN_SHEETS, name=name)
+    )
+    for row in sheets:
         sheet = load_sheet(warehouse, project.settings, row["week"], row["sheet"])
         log = project.root / PAGE_LOGS / f"{sheet.week}-{sheet.name}.jsonl"
         swapped |= {item.item_id for item in sheet.items if item.swapped}
-        for item in sheet.items:
+        for item in (item for item in sheet.items if not (item.is_erased if item_id else item.is_closed)):
             identity = {"item_id": item.item_id}
             cards[item.item_id] = Card(item.item_id, f"Week of {sheet.week}", item.texts, sheet.rubrics, log, identity)
     for row in warehouse.rows(OWN_LABELS, name=name):
@@ -82,11 +93,12 @@ def annotators_cards(warehouse: Store, project: Project, name: str) -> list[Card
 
 
 def adjudicators_cards(warehouse: Store, project: Project, name: str) -> list[Card]:
-    """Those without a gold label come first."""
+    """Those without a gold label come first, and those with a ruling last, where it can be changed."""
     rubrics, cards = stored_rubrics(warehouse), []
     for row in disagreements(warehouse, project.settings):
         criterion, version = row["criterion"], row["rubric_version"]
-        if not row["is_out"] and row["decided_by"] != "adjudicator" and row["is_current"]:
+        if not row["is_out"] and row["is_current"]:
+            rulings = [each for each in row["opinions"] if each["role"] == "adjudicator"]
             # A pair's tier would say which model wrote which answer.
             tier = "" if rubrics[criterion, version].kind == "pairwise" else f"tier {row['tier']}, "
             cards.append(
@@ -97,10 +109,19 @@ def adjudicators_cards(warehouse: Store, project: Project, name: str) -> list[Ca
                     {criterion: rubrics[criterion, version]},
                     project.root / PAGE_LOGS / f"rulings-{name}-{criterion}-{version}.jsonl",
                     {"trace_id": row["trace_id"], "rubric_version": version, "annotator": name, "role": "adjudicator"},
-                    row["opinions"],
+                    [each for each in row["opinions"] if each not in rulings],
+                    {criterion: _ruling(rulings, name)["label"]} if rulings else {},
+                    (_ruling(rulings, name)["note"] or "") if rulings else "",
+                    can_be_skipped=True,
                 )
             )
-    return _resumed(warehouse, project, cards, "trace_id")
+    cards = _resumed(warehouse, project, cards, "trace_id")
+    return sorted(cards, key=lambda card: any(label != "unsure" for label in card.answers.values()))
+
+
+def _ruling(rulings: list[Row], name: str) -> Row:
+    """The person's own, where several people have ruled."""
+    return max(rulings, key=lambda each: each["annotator"] == name)
 
 
 def _resumed(warehouse: Store, project: Project, cards: list[Card], id_column: str) -> list[Card]:
@@ -108,9 +129,12 @@ def _resumed(warehouse: Store, project: Project, cards: list[Card], id_column: s
     by_id = {(card.log, card.identity[id_column]): card for card in cards}
     for log in {card.log for card in cards if card.log.exists()}:
         read = warehouse.value("SELECT max(row) FROM label_events WHERE file = $file", file=project.name_of(log))
-        for text in log.read_bytes().splitlines()[read or 0 :]:
+        for number, text in enumerate(log.read_bytes().splitlines(), 1):
             with suppress(ValueError, KeyError):
                 line = json.loads(text)
                 card = by_id[log, line[id_column]]
-                card.answers[line["criterion"]], card.note = line["label"], line["note"]
+                if line["label"] and number > (read or 0):
+                    card.answers[line["criterion"]], card.note = line["label"], line["note"]
+                elif not line["label"] and not card.answers:
+                    card.note = line["note"]
     return cards

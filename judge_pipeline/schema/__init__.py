@@ -1,10 +1,22 @@
 """Every table, declared once."""
 
-from judge_pipeline.schema import judging, labeling, means, people, probes, problems, results, routing, slices, traces
+from judge_pipeline.schema import (
+    erasure,
+    judging,
+    labeling,
+    means,
+    people,
+    probes,
+    problems,
+    results,
+    routing,
+    slices,
+    traces,
+)
 from judge_pipeline.schema.table import Table
 
 TABLES: tuple[Table, ...] = tuple(
     table
-    for topic in (results, means, slices, routing, probes, people, labeling, judging, traces, problems)
+    for topic in (results, means, slices, routing, probes, people, labeling, judging, traces, erasure, problems)
     for table in topic.TABLES
 )

@@ -14,7 +14,7 @@ def page() -> str:
     parts = [INTRODUCTION]
     for table in TABLES:
         if table.published:
-            rows = "".join(f"| `{name}` | {kind} | {description} |\n" for name, kind, description in table.columns)
+            rows = "".join(f"| `{name}` | {kind} | {description} |\n" for name, kind, description, _ in table.columns)
             parts.append(
                 f"## {table.name}\n\n{table.description}\n\n| Column | Type | Meaning |\n|---|---|---|\n{rows}"
             )

@@ -1,10 +1,10 @@
 """Tables of judges, their calls and their verdicts."""
 
 from judge_pipeline.schema.shared import CRITERION, FILE, JUDGE_VERSION, RUBRIC_VERSION, TRACE_ID, WEEK
-from judge_pipeline.schema.table import Column, Table, count, flag, moment, number, text
+from judge_pipeline.schema.table import Column, Table, count, flag, moment, number, text, words
 
 ORDER = text("order", "For a pair, `ab` or `ba`: which was shown first. NULL for the two combined, and for no pair.")
-REASONING = text("reasoning", "The judge's own explanation.")
+REASONING = words("reasoning", "The judge's own explanation.")
 
 WEEK_VERSIONS = Table(
     "week_versions",
@@ -53,7 +53,7 @@ VERDICTS = Table(
         number("score", "For a score criterion, the judge's score."),
         text("score_method", "`stated`, or `probability_weighted` where token probabilities were used."),
         flag("is_split", "Whether the judge's repeats, members or two orders disagreed."),
-        text("reason", "Why the trace is unscored."),
+        words("reason", "Why the trace is unscored."),
         REASONING,
     ),
     # Old weeks are never judged again, so their verdicts are migrated like any fact.
@@ -71,7 +71,7 @@ JUDGE_VERSIONS = Table(
         RUBRIC_VERSION,
         text("kind", "`model`, `recorded`, `check`, `ensemble` or `composite`."),
         text("name", "The model, the recorded judge's name, or the check."),
-        Column("spec", "JSON", "The rubric, the judge's settings and its prompt template. It holds no secret."),
+        words("spec", "The rubric, the judge's settings and its prompt template. It holds no secret.", "JSON"),
         text("criterion_kind", "`pass_fail`, `score` or `pairwise`."),
         text("steps", "With `g_eval`, the evaluation steps that were generated once for it."),
         text("recipe", "A digest of the same without its few-shot examples."),
@@ -99,8 +99,8 @@ JUDGE_CALLS = Table(
         text("reported_model", "The model that the provider says answered."),
         Column("parameters", "JSON", "The parameters that were really sent."),
         text("finish_reason", "The provider's, or `refusal`, `no_choices` or `context_overflow`."),
-        text("raw_reply", "The reply's text, the refusal, or the provider's message. Verdicts are derived from it."),
-        Column("logprobs", "JSON", "The reply's last tokens with their alternatives, where those were asked for."),
+        words("raw_reply", "The reply's text, the refusal, or the provider's message. Verdicts are derived from it."),
+        words("logprobs", "The reply's last tokens with their alternatives, where those were asked for.", "JSON"),
         count("input_tokens", "Tokens in the prompt."),
         count("output_tokens", "Tokens in the reply, reasoning included."),
         number("cost_usd", "What the call cost; NULL where the price is unknown."),

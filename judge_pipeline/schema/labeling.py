@@ -1,7 +1,7 @@
 """Tables of what people were asked and what they answered."""
 
 from judge_pipeline.schema.shared import ANNOTATOR, CRITERION, FILE, RUBRIC_VERSION, TRACE_ID, WEEK
-from judge_pipeline.schema.table import Column, Table, count, day, flag, moment, number, text
+from judge_pipeline.schema.table import Column, Table, count, day, flag, moment, number, text, words
 
 SHEET = text("sheet", "The sheet's file name without its ending.")
 ITEM_ID = text("item_id", "The blind id on the sheet; NULL for an imported label.")
@@ -10,7 +10,7 @@ LABEL = text("label", "`pass` or `fail`; a level; `a`, `b` or `tie`, naming the 
 SCORE = number("score", "The label as a number: a level's score; 1 for Pass or A, ½ for a tie, 0 for Fail or B.")
 # The label of an event that takes back what an earlier release misread as a label.
 WITHDRAWN = "withdrawn"
-NOTE = text("note", "The person's note.")
+NOTE = words("note", "The person's note.")
 DRAWN = text("drawn", "How imported items were chosen: `random`, `by_label` or `hand_picked`. NULL on a sheet.")
 
 RUBRIC_VERSIONS = Table(
@@ -193,7 +193,7 @@ DISAGREEMENTS = Table(
         TRACE_ID,
         CRITERION,
         RUBRIC_VERSION,
-        Column("opinions", "JSON", "Each person's `annotator`, `role`, `first_label`, `label` and `note`."),
+        words("opinions", "Each person's `annotator`, `role`, `first_label`, `label` and `note`.", "JSON"),
         text("gold_label", "The gold label as it stands."),
         text("decided_by", "How that was decided."),
         flag("is_out", "Whether someone has yet to label it. The alignment pack and the page hold it back until then."),
@@ -217,6 +217,23 @@ SHEETS = Table(
     published=True,
 )
 
+SHEET_ORDERS = Table(
+    "sheet_orders",
+    "One row per item of a sheet that came back sorted: where it stood when it was filled in.",
+    ("item_id",),
+    (text("item_id", "The item."), count("row", "Its row in the file.")),
+    fact=True,
+)
+
+REASSIGNED_ITEMS = Table(
+    "reassigned_items",
+    "One row per item that its annotator is no longer asked for. A label on it still counts.",
+    ("item_id",),
+    (text("item_id", "The item."), moment("reassigned_at", "When that was decided.")),
+    fact=True,
+    published=True,
+)
+
 TABLES = (
     RUBRIC_VERSIONS,
     RUBRIC_DECISIONS,
@@ -230,4 +247,6 @@ TABLES = (
     HUMAN_LABELS,
     GOLD_LABELS,
     SHEETS,
+    SHEET_ORDERS,
+    REASSIGNED_ITEMS,
 )

@@ -1,7 +1,7 @@
 """Tables of how well people agree, with each other and with themselves."""
 
 from judge_pipeline.schema.shared import ANNOTATOR, CI_HIGH, CI_LOW, CRITERION, REASON, RUBRIC_VERSION, TRACE_ID, WEEK
-from judge_pipeline.schema.table import Table, count, number, text
+from judge_pipeline.schema.table import Table, count, number, text, words
 
 DRIFT_COLUMNS = (
     count("n_anchors", "Anchors labelled both then and now."),
@@ -66,7 +66,7 @@ ANCHOR_FLIPS = Table(
         TIER,
         text("label_before", "Their first label."),
         text("label_now", "Their label in this week."),
-        text("note", "Their note in this week."),
+        words("note", "Their note in this week."),
     ),
     published=True,
 )

@@ -1,7 +1,7 @@
 """Tables of what is wrong now. Each stage replaces its own rows."""
 
 from judge_pipeline.schema.shared import FILE
-from judge_pipeline.schema.table import Table, count, text
+from judge_pipeline.schema.table import Table, count, text, words
 
 STAGE = text("stage", "The part of the pipeline that found it.")
 
@@ -12,7 +12,7 @@ PROBLEMS = Table(
     (
         STAGE,
         text("severity", "`warning`; `bad_input`, on which `run` exits 2; or `failure`, on which it exits 1."),
-        text("message", "The cause and the remedy."),
+        words("message", "The cause and the remedy."),
     ),
     published=True,
 )
@@ -25,7 +25,7 @@ REJECTED_ROWS = Table(
         STAGE,
         FILE,
         count("row", "The row as a spreadsheet numbers it; in Parquet and JSON, the record's number from 1."),
-        text("cause", "What is wrong with it."),
+        words("cause", "What is wrong with it."),
     ),
     published=True,
 )

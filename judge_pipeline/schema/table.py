@@ -8,6 +8,8 @@ class Column(NamedTuple):
     name: str
     type: str
     description: str
+    # It may hold or quote a trace's words. Such columns are redacted and erased, and never shown to Dagster.
+    is_private: bool = False
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,10 @@ def literal(text: str) -> str:
 
 def text(name: str, description: str) -> Column:
     return Column(name, "VARCHAR", description)
+
+
+def words(name: str, description: str, type: str = "VARCHAR") -> Column:
+    return Column(name, type, description, is_private=True)
 
 
 def count(name: str, description: str) -> Column:

@@ -14,7 +14,7 @@ from judge_pipeline.schema.shared import (
     TRACE_ID,
     WEEK,
 )
-from judge_pipeline.schema.table import Column, Table, count, day, flag, moment, number, text
+from judge_pipeline.schema.table import Column, Table, count, day, flag, moment, number, text, words
 
 TRACES = Table(
     "traces",
@@ -29,16 +29,17 @@ TRACES = Table(
         POLICY,
         ARM,
         CATEGORY,
-        text("input", "What the model was asked."),
-        text("output", "What it answered. Empty is a real answer."),
-        text("reference", "A known good answer."),
-        text("context", "What else the model was given."),
+        words("input", "What the model was asked."),
+        words("output", "What it answered. Empty is a real answer."),
+        words("reference", "A known good answer."),
+        words("context", "What else the model was given."),
         number("cost_usd", "What the answer cost."),
         number("latency_ms", "How long it took."),
-        Column("extra", "JSON", "The trace's other columns, as an object."),
+        words("extra", "The trace's other columns, as an object.", "JSON"),
         BATCH._replace(description="The batch of its week that counted it; NULL while none has."),
         Column("unit_key", "UBIGINT", "A digest of its `unit_id`, such as a customer or a session."),
         flag("is_cut", "Whether the tool that logged it left out part of its text. Nobody can judge it then."),
+        flag("is_erased", "Whether its text and extra columns were removed, by `erase` or for their age."),
     ),
     fact=True,
     published=True,
@@ -162,7 +163,7 @@ FILE_ID = count("file_id", "A digest of the file's name, size and time, and of t
 DAY = day("day", "The day, in the project's time zone.")
 TRACE_KEY = Column("trace_key", "UBIGINT", "64 bits of the MD5 of the trace's id.")
 FILE_PROBLEM = (
-    text("problem", "What is wrong with the file; NULL if nothing is."),
+    words("problem", "What is wrong with the file; NULL if nothing is."),
     text("severity", "`warning`, or `bad_input` where the file is not used."),
 )
 

@@ -117,7 +117,7 @@ def _read_changes(store: Store, project: Project, origins: Iterable[Origin], joi
 
 def _file_id(project: Project, origin: Origin) -> int:
     settings = project.settings
-    rules = READING_RULES, settings.timezone, settings.encoding, settings.traces.redact
+    rules = READING_RULES, settings.timezone, origin.encoding, settings.traces.redact
     return int(digest(origin.name, origin.version, origin.reading.model_dump(), rules, length=15), 16)
 
 

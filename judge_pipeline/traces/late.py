@@ -7,7 +7,7 @@ from judge_pipeline.traces.batches import STORED_KEY
 from judge_pipeline.traces.boundaries import WEEK_OF_DAY, rows_of_week
 from judge_pipeline.traces.rereading import load_traces, read_again
 from judge_pipeline.warehouse.store import Store
-from judge_pipeline.warehouse.views import WAITING
+from judge_pipeline.warehouse.views import ANSWER_KEY, WAITING
 
 # Up to these shares, waiting traces only widen the intervals: a further sheet would cost more than it tells.
 SLIVER_OF_A_WEEK, SLIVER_OF_A_PART = 0.01, 0.02
@@ -77,7 +77,8 @@ def _pass_over_new_ids_of_old_traces(store: Store, project: Project, week: date)
     """
     store.execute(
         f"""CREATE OR REPLACE TEMP TABLE vanished AS
-        SELECT trace_id, timestamp, model, input, output FROM traces
+        SELECT trace_id, timestamp, model, input, is_erased, answer_key
+        FROM traces JOIN trace_measures USING (week, trace_id)
         WHERE week = $week AND batch IS NOT NULL AND NOT contains(trace_id, ' | ')
             AND {STORED_KEY} NOT IN (SELECT trace_key FROM ({rows_of_week(week)}))""",
         week=week,
@@ -93,9 +94,10 @@ def _pass_over_new_ids_of_old_traces(store: Store, project: Project, week: date)
         load_traces(store, project, "FROM suspects", "compared")
         store.execute(
             f"""CREATE TEMP TABLE repeated AS
-            SELECT DISTINCT day, suspects.model FROM suspects JOIN compared ON trace_key = {STORED_KEY}
-            WHERE (compared.timestamp, compared.model, input, output)
-                IN (SELECT (timestamp, model, input, output) FROM vanished)"""
+            SELECT DISTINCT day, model
+            FROM (SELECT {STORED_KEY} AS trace_key, timestamp, input, {ANSWER_KEY} AS answer_key FROM compared) AS new
+            JOIN (SELECT trace_key, day, model FROM suspects) USING (trace_key)
+            JOIN vanished USING (timestamp, model, answer_key) WHERE is_erased OR new.input = vanished.input"""
         )
         is_repeated = "(day, model) IN (SELECT (day, model) FROM repeated)"
         store.execute(

@@ -7,6 +7,7 @@ import duckdb
 
 from judge_pipeline.config.settings import fold
 from judge_pipeline.project import Project
+from judge_pipeline.redaction import redact
 from judge_pipeline.traces.columns import LAYOUT
 from judge_pipeline.traces.formats.converting import Conversion
 from judge_pipeline.traces.formats.units import format_of, read_export
@@ -14,9 +15,8 @@ from judge_pipeline.traces.mapping import IN_SETTINGS, apply_mapping, mentioned_
 from judge_pipeline.traces.origins import Origin
 from judge_pipeline.traces.pairs import read_as_pairs
 from judge_pipeline.traces.proposal import MissingColumnsError
-from judge_pipeline.traces.reading.files import read_file, scratch_folder
+from judge_pipeline.traces.reading.files import explained_errors, read_file, scratch_folder
 from judge_pipeline.traces.reading.table import InputTable, Layout, UnreadableFileError
-from judge_pipeline.traces.redaction import redact
 from judge_pipeline.traces.split_traces import part_in
 from judge_pipeline.warehouse.store import Store
 
@@ -35,13 +35,13 @@ def open_traces(
     """Queries on the table belong inside the block: their errors too become UnreadableFileError."""
     reading, patterns = origin.reading, project.settings.traces.redact
     try:
-        with scratch_folder(project) as scratch:
+        with scratch_folder(project) as scratch, explained_errors(origin.name, origin.encoding):
             conversion = Conversion(set(map(fold, mentioned_names(reading))), scratch)
             if origin.members:
-                found = _convert_members(store, project, origin, conversion)
+                found = _convert_members(store, origin, conversion)
                 table = read_export(conversion, reading.unit)
             else:
-                table = read_file(store, project, origin.fetch(scratch), ANY_TABLE, scratch)
+                table = read_file(store, origin.fetch(scratch), ANY_TABLE, origin.encoding, scratch)
                 found = list(table.columns)
                 if known := format_of(table, reading):
                     conversion.write_spans(store, table, known)
@@ -67,13 +67,13 @@ def open_traces(
         raise
 
 
-def _convert_members(store: Store, project: Project, origin: Origin, conversion: Conversion) -> list[str]:
+def _convert_members(store: Store, origin: Origin, conversion: Conversion) -> list[str]:
     """Convert the spans that each file has of the joined traces. Return the names of the files' columns."""
     found: list[str] = []
     for number, member in enumerate(origin.members):
         folder = conversion.scratch / f"member-{number}"
         folder.mkdir()
-        table = read_file(store, project, member.fetch(folder), ANY_TABLE, folder)
+        table = read_file(store, member.fetch(folder), ANY_TABLE, member.encoding, folder)
         found += [name for name in table.columns if name not in found]
         if known := format_of(table, origin.reading):
             conversion.write_spans(store, table, known, *part_in(store, origin, member))

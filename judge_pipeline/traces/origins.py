@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import duckdb
 
+from judge_pipeline.config.section import encoding_of
 from judge_pipeline.config.traces import Reading, TraceSource
 from judge_pipeline.hashing import digest
 from judge_pipeline.project import Project, input_files, is_no_input
@@ -28,6 +29,7 @@ class Origin(NamedTuple):
     fetch: Callable[[Path], Path]
     # The files that are read as one, where traces have their spans in several.
     members: tuple["Origin", ...] = ()
+    encoding: str = "utf-8"
 
 
 def list_origins(project: Project) -> dict[str, Origin]:
@@ -46,7 +48,8 @@ def list_origins(project: Project) -> dict[str, Origin]:
         own = [origin for origin in listed if origin.reading != general] or listed
         for number, origin in enumerate(own, 1):
             name = file if number == 1 else f"{file} (mapping {number})"
-            origins[name] = origin._replace(name=name)
+            encoding = origin.reading.encoding or encoding_of(file, project.settings.encoding)
+            origins[name] = origin._replace(name=name, encoding=encoding)
     return origins
 
 

@@ -18,7 +18,8 @@ weights AS (
 )
 SELECT a.* REPLACE (
         a.trace_id || ' | ' || b.trace_id AS trace_id, a.model || ' vs ' || b.model AS model, 'pair' AS arm,
-        NULL::DOUBLE AS cost_usd, NULL::DOUBLE AS latency_ms, weights.batch AS batch, a.is_cut OR b.is_cut AS is_cut,
+        NULL::DOUBLE AS cost_usd, NULL::DOUBLE AS latency_ms, weights.batch AS batch,
+        a.is_cut OR b.is_cut OR a.is_erased OR b.is_erased AS is_cut, false AS is_erased,
         json_merge_patch(a.extra, json_object('output_b', b.output, 'model_a', a.model, 'model_b', b.model)) AS extra
     ), weight
 FROM sampled a JOIN sampled b USING (request_id) JOIN weights ON weights.batch = greatest(a.batch, b.batch)

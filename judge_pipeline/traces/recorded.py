@@ -4,10 +4,12 @@ import hashlib
 from contextlib import suppress
 from pathlib import Path
 
+from judge_pipeline.config.section import encoding_of
 from judge_pipeline.config.settings import fold
 from judge_pipeline.hashing import digest
 from judge_pipeline.progress import track
 from judge_pipeline.project import Project, input_files
+from judge_pipeline.redaction import redact
 from judge_pipeline.schema.judging import RECORDED_VERDICTS
 from judge_pipeline.schema.table import literal
 from judge_pipeline.schema.traces import VERDICT_FILES
@@ -17,6 +19,7 @@ from judge_pipeline.traces.reading.rejections import file_problem, forget_reject
 from judge_pipeline.traces.reading.table import InputTable, Layout, UnreadableFileError
 from judge_pipeline.traces.verdict_values import DEFAULT_KIND, RULES
 from judge_pipeline.warehouse.problems import Problem, report_problems
+from judge_pipeline.warehouse.rewriting import rewrite_column
 from judge_pipeline.warehouse.store import Store
 
 STAGE = "recorded verdicts"
@@ -31,7 +34,7 @@ def import_recorded_verdicts(store: Store, project: Project) -> None:
     with track("Reading recorded verdicts", len(paths)) as advance:
         for path in paths:
             with suppress(FileNotFoundError):
-                if (number := file_id(project, path, _reading_settings(project))) not in known:
+                if (number := file_id(project, path, _reading_settings(project, path))) not in known:
                     _import_file(store, project, path, number)
             advance(1)
     with store.transaction():
@@ -43,15 +46,18 @@ def import_recorded_verdicts(store: Store, project: Project) -> None:
         report_problems(store, STAGE, [Problem(**each) for each in found])
 
 
-def _reading_settings(project: Project) -> object:
-    return project.settings.encoding, {name: each.kind for name, each in project.settings.criteria.items()}
+def _reading_settings(project: Project, path: Path) -> object:
+    encoding = encoding_of(project.name_of(path), project.settings.encoding)
+    return encoding, {name: each.kind for name, each in project.settings.criteria.items()}
 
 
 def _import_file(store: Store, project: Project, path: Path, number: int) -> None:
     file = project.name_of(path)
     try:
-        with explained_errors(project.settings.encoding), path.open("rb") as stream:
-            content = digest(hashlib.file_digest(stream, "sha256").hexdigest(), _reading_settings(project), length=32)
+        with explained_errors(file), path.open("rb") as stream:
+            content = digest(
+                hashlib.file_digest(stream, "sha256").hexdigest(), _reading_settings(project, path), length=32
+            )
         twins = store.rows("SELECT severity FROM verdict_files WHERE content = $content", content=content)
         if any(twin["severity"] is None for twin in twins):
             with store.transaction():
@@ -60,6 +66,7 @@ def _import_file(store: Store, project: Project, path: Path, number: int) -> Non
             return
         with open_table(store, project, path, LAYOUT) as table, store.transaction():
             _stage_rows(store, project, table)
+            _clean_reasoning(store, project.settings.traces.redact)
             forget_rejections(store, STAGE, file)
             problem = reject_rows(store, STAGE, file, "FROM arrived")
             # A twin with bad rows is read only to list them under this file's name.
@@ -109,6 +116,14 @@ def _stage_rows(store: Store, project: Project, table: InputTable) -> None:
         kinds=[criteria[name].kind for name in matched.values()],
         **table.parameters,
     )
+
+
+def _clean_reasoning(store: Store, patterns: list[str]) -> None:
+    """The other tool saw the whole trace, and may quote it."""
+    store.execute("UPDATE arrived SET reasoning = NULL WHERE trace_id IN (SELECT trace_id FROM erased_traces)")
+    if patterns:
+        for column in ("reasoning", "cause"):
+            rewrite_column(store, "arrived", column, lambda text: redact(text, patterns))
 
 
 def _append_changes(store: Store, file: str) -> None:

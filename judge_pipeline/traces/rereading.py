@@ -16,6 +16,7 @@ from judge_pipeline.traces.reading.table import InputTable, UnreadableFileError
 from judge_pipeline.traces.split_traces import joined_origins
 from judge_pipeline.traces.stored_text import MAY_BE_MESSAGES, as_stored
 from judge_pipeline.warehouse.store import Store
+from judge_pipeline.warehouse.views import ANSWER_KEY
 
 Selection = Callable[[InputTable], tuple[str, dict[str, Any]]]
 BATCH_ROWS = 1000
@@ -25,6 +26,12 @@ BY_GATEWAY_ID = f"""REPLACE (
     IF(trace_key = {key_of("gateway_id")}, gateway_id, trace_id) AS trace_id,
     coalesce(named_request, IF(trace_key = {key_of("gateway_id")}, gateway_id, trace_id)) AS request_id
 )"""
+# A trace that was erased before it was drawn can be judged no more than one that was cut.
+BLANK_ERASED = """
+UPDATE arriving SET input = '', output = '', reference = NULL, context = NULL, extra = '{}', is_erased = true
+WHERE trace_id IN (SELECT trace_id FROM erased_traces)
+"""
+IS_UNUSABLE = f"(is_erased OR {IS_CUT})"
 
 
 def store_traces(store: Store, project: Project, rows: str) -> None:
@@ -42,8 +49,14 @@ def load_traces(store: Store, project: Project, rows: str, name: str) -> None:
 def share_with_stored_text(store: Store, project: Project, rows: str) -> float:
     """Of the query's rows, whose ids are stored, the share that are the stored answers over again."""
     load_traces(store, project, f"FROM ({rows}) ORDER BY trace_key LIMIT {TRACES_COMPARED}", "compared")
-    same = " AND ".join(f"compared.{name} = traces.{name}" for name in ("model", "policy", "arm", "input", "output"))
-    share = store.value(f"SELECT avg(({same})::INT) FROM compared JOIN traces USING (trace_id)")
+    share = store.value(f"""
+        SELECT avg((
+            (new.model, new.policy, new.arm) = (traces.model, traces.policy, traces.arm)
+            AND (traces.is_erased OR new.input = traces.input) AND new.answer_key = old.answer_key
+        )::INT)
+        FROM (SELECT *, {ANSWER_KEY} AS answer_key FROM compared) AS new
+        JOIN traces USING (trace_id) JOIN trace_measures AS old USING (trace_id)
+    """)
     store.execute("DROP TABLE compared")
     return float(share or 0)
 
@@ -52,6 +65,7 @@ def _copy_traces(store: Store, project: Project, rows: str, target: str) -> None
     def selection(table: InputTable) -> tuple[str, dict[str, Any]]:
         extra, names = extra_object(table)
         own = f"date_trunc('week', day)::DATE AS week, {extra} AS extra, {unit_key(table)} AS unit_key"
+        own += ", false AS is_erased"
         place = f"file_id, row, {bool(table.format_name)} AS is_readable"
         return f"{CONTENT}, {own}, {place}", names
 
@@ -61,6 +75,8 @@ def _copy_traces(store: Store, project: Project, rows: str, target: str) -> None
         SELECT * EXCLUDE (is_cut), 0::BIGINT AS file_id, 0::BIGINT AS row, false AS is_readable FROM traces LIMIT 0"""
     )
     read_again(store, project, rows, "arriving", selection)
+    if target == TRACES.name:
+        store.execute(BLANK_ERASED)
     if place := store.value(
         f"""SELECT min(file || ', row ' || row) FROM arriving JOIN trace_files USING (file_id)
         WHERE {TEXT_BYTES} > {MAX_TRACE_BYTES}"""
@@ -74,14 +90,14 @@ def _store_arrivals(store: Store, patterns: list[str], target: str) -> None:
     changing = "true" if patterns else f"coalesce(NOT is_readable AND ({MAY_BE_MESSAGES}), false)"
     store.execute(
         f"""INSERT INTO {target} BY NAME
-        SELECT * EXCLUDE (file_id, row, is_readable), {IS_CUT} AS is_cut FROM arriving WHERE NOT ({changing})"""
+        SELECT * EXCLUDE (file_id, row, is_readable), {IS_UNUSABLE} AS is_cut FROM arriving WHERE NOT ({changing})"""
     )
     places = store.column(f"SELECT rowid FROM arriving WHERE {changing} ORDER BY rowid")
     for start in range(0, len(places), BATCH_ROWS):
         batch = places[start : start + BATCH_ROWS]
         # Polars would take a key above 2^63 for too large a number, so it travels as text.
         traces = store.rows(
-            f"""SELECT * EXCLUDE (file_id, row) REPLACE (unit_key::VARCHAR AS unit_key), {IS_CUT} AS is_cut
+            f"""SELECT * EXCLUDE (file_id, row) REPLACE (unit_key::VARCHAR AS unit_key), {IS_UNUSABLE} AS is_cut
             FROM arriving WHERE rowid BETWEEN {batch[0]} AND {batch[-1]} AND ({changing})"""
         )
         readable = [trace.pop("is_readable") for trace in traces]

@@ -4,9 +4,9 @@ import json
 from collections.abc import Sequence
 from contextlib import suppress
 
+from judge_pipeline.redaction import redact, redact_json
 from judge_pipeline.traces.conversations import readable
 from judge_pipeline.traces.limits import TooDeepError, parse_json
-from judge_pipeline.traces.redaction import redact, redact_json
 from judge_pipeline.warehouse.store import Row
 
 TEXTS = ("input", "output", "reference", "context", "category")
@@ -27,10 +27,19 @@ def as_stored(trace: Row, patterns: Sequence[str], is_readable: bool) -> Row:
             trace["input"], trace["output"] = _readable(trace["input"], trace["output"])
     if patterns:
         trace |= {name: redact(trace[name], patterns) for name in TEXTS if trace[name]}
-        trace["extra"] = redact_json(trace["extra"], patterns)
-        if models := {name: pair[name] for name in PAIR_MODELS if name in pair}:
-            trace["extra"] = json.dumps(json.loads(trace["extra"]) | models)
+        trace["extra"] = redact_extra(trace["extra"], patterns)
     return trace
+
+
+def redact_extra(extra: str, patterns: Sequence[str]) -> str:
+    try:
+        columns = parse_json(extra)
+    except (TooDeepError, ValueError):
+        return "{}"
+    cleaned = redact_json(extra, patterns)
+    if cleaned == extra or "output_b" not in columns:
+        return cleaned
+    return json.dumps(json.loads(cleaned) | {name: columns[name] for name in PAIR_MODELS if name in columns})
 
 
 def _readable(asked: str, answered: str) -> list[str]:

@@ -3,7 +3,7 @@
 import os
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
@@ -23,16 +23,20 @@ STORAGE_VERSION = "v1.0.0"
 
 
 def publish(store: Store, project: Project) -> None:
+    _record_history(store)
+    swap_in_snapshot(project, lambda path: _write_snapshot(store, path))
+
+
+def swap_in_snapshot(project: Project, write: Callable[[Path], None], n_kept: int = SNAPSHOTS_KEPT) -> None:
     """Write a new snapshot and swap the link to it in one step.
 
     Renaming over the file would break on an analyst's leftover WAL, and a notebook would keep its cached old copy.
     """
-    _record_history(store)
     snapshots = project.state / "snapshots"
     snapshot = snapshots / f"{now():%Y%m%dT%H%M%S%f}" / project.warehouse.name
     snapshot.parent.mkdir(parents=True)
     try:
-        _write_snapshot(store, snapshot)
+        write(snapshot)
     except BaseException:
         shutil.rmtree(snapshot.parent)
         raise
@@ -40,8 +44,9 @@ def publish(store: Store, project: Project) -> None:
     link.unlink(missing_ok=True)
     link.symlink_to(os.path.relpath(snapshot, project.root))
     link.replace(project.warehouse)
-    for old in sorted(folder for folder in snapshots.iterdir() if folder != snapshot.parent)[: 1 - SNAPSHOTS_KEPT]:
-        shutil.rmtree(old, ignore_errors=True)
+    older = sorted((folder for folder in snapshots.iterdir() if folder != snapshot.parent), reverse=True)
+    for folder in older[n_kept - 1 :]:
+        shutil.rmtree(folder, ignore_errors=True)
 
 
 def _write_snapshot(store: Store, path: Path) -> None:
@@ -74,6 +79,7 @@ def _record_history(store: Store) -> None:
 def read_warehouse(project: Project) -> Iterator[Store]:
     """The published result, read-only. It needs no lock, so it can be read during a run."""
     if not project.warehouse.exists():
+        project.require_state()
         raise InputError(f"Nothing is published in {project.root} yet. Run `judge-pipeline run` or `demo` first.")
     snapshot = project.warehouse.resolve()
     with ExitStack() as stack:

@@ -19,6 +19,7 @@ Row = dict[str, Any]
 Rows = pl.DataFrame | Sequence[Mapping[str, Any]]
 
 CONNECTION_CONFIG: dict[str, Any] = {"autoinstall_known_extensions": False}
+SESSION = "SET TimeZone = 'UTC'; SET enable_progress_bar = false"
 
 
 class Store:
@@ -27,7 +28,7 @@ class Store:
     def __init__(self, connection: duckdb.DuckDBPyConnection) -> None:
         self.connection = connection
         self._in_transaction = False
-        connection.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
+        connection.execute(SESSION)
 
     def execute(self, sql: str, **parameters: Any) -> None:
         self.connection.execute(sql, parameters)
@@ -95,7 +96,7 @@ def now() -> datetime:
 @contextmanager
 def locked(project: Project) -> Iterator[None]:
     """Hold the project's lock, which the operating system frees when a process dies. It is reentrant."""
-    project.state.mkdir(parents=True, exist_ok=True)
+    project.make_state()
     lock = FileLock(project.state / "lock", is_singleton=True)
     try:
         lock.acquire(timeout=0)
@@ -110,11 +111,23 @@ def locked(project: Project) -> Iterator[None]:
 
 @contextmanager
 def open_store(project: Project) -> Iterator[Store]:
-    with locked(project), duckdb.connect(project.database, config=CONNECTION_CONFIG) as connection:
-        yield prepare(connection)
+    with locked(project):
+        store = Store(connect(project))
+        try:
+            yield store
+        finally:
+            # It is another connection where the database was written anew.
+            store.connection.close()
 
 
-def prepare(connection: duckdb.DuckDBPyConnection) -> Store:
-    migrate(connection)
-    connection.execute(VIEWS)
-    return Store(connection)
+def connect(project: Project) -> duckdb.DuckDBPyConnection:
+    """The caller holds the lock."""
+    connection = duckdb.connect(project.database, config=CONNECTION_CONFIG)
+    try:
+        connection.execute(SESSION)
+        migrate(connection)
+        connection.execute(VIEWS)
+    except BaseException:
+        connection.close()
+        raise
+    return connection

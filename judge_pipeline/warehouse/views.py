@@ -2,6 +2,7 @@
 
 # The late traces that no draw has taken are listed as a batch with this number.
 WAITING = 0
+ANSWER_KEY = "left(md5(output), 8)"
 
 IN_FORCE = """
 CREATE TEMP VIEW versions_in_force AS
@@ -18,6 +19,15 @@ VIEWS = f"""{IN_FORCE.format(still_has_traffic=f"week NOT IN ({EMPTIED_WEEKS})")
 CREATE TEMP VIEW indexed_traces AS
 FROM trace_index WHERE trace IS NULL OR (file_id, trace) NOT IN (SELECT (file_id, trace) FROM split_traces);
 
+-- All that the figures need of a trace's text and extra columns. It outlives them.
+CREATE TEMP VIEW trace_measures AS
+SELECT week, trace_id, length(output) AS length, length(extra ->> 'output_b') AS length_b, {ANSWER_KEY} AS answer_key,
+    try_cast(extra ->> 'propensity' AS DOUBLE) AS propensity,
+    extra ->> 'model_a' AS model_a, extra ->> 'model_b' AS model_b
+FROM traces WHERE is_erased IS NOT true
+UNION ALL BY NAME
+SELECT week, erased_traces.* EXCLUDE (erased_at) FROM erased_traces JOIN traces USING (trace_id) WHERE is_erased;
+
 CREATE TEMP VIEW waiting_traces AS
 SELECT *, {WAITING} AS batch, arm = 'shadow' AS paired FROM late_traces WHERE model IS NOT NULL;
 
@@ -32,7 +42,8 @@ FROM waiting_traces GROUP BY ALL;
 -- sample: later ones have a verdict only if it was free, or was wanted for a label.
 CREATE TEMP VIEW judged_sample AS
 SELECT s.week, f.criterion, s.trace_id, t.request_id, t.batch, t.model, t.policy, t.arm, s.paired, t.category,
-    t.unit_key, t.is_cut, IF(t.is_cut, 'unscored', v.verdict) AS verdict, IF(t.is_cut, NULL, v.score) AS score,
+    t.unit_key, t.is_cut, t.is_erased,
+    IF(t.is_cut, 'unscored', v.verdict) AS verdict, IF(t.is_cut, NULL, v.score) AS score,
     s.sample_order < coalesce(min(s.sample_order) FILTER (v.verdict IS NULL AND t.is_cut IS NOT true)
         OVER (PARTITION BY s.week, f.criterion, t.batch, t.model, t.policy, t.arm, s.paired), 'infinity') AS is_fair
 FROM trace_sample s

@@ -84,7 +84,7 @@ def test_a_judge_that_is_down_is_given_up_early(bench, server):
     bench.add(*["right"] * 200)
     bench.judge()
     assert (bench.verdicts("reason"), len(server.calls)) == (["call failed: Overloaded"] * 200, 15)
-    assert not judging_stopped(bench.store)
+    assert judging_stopped(bench.store)
 
 
 def test_one_rejected_trace_does_not_stop_the_others(bench, server):
@@ -141,7 +141,10 @@ def test_an_unset_key_variable_is_named_once(bench, server):
     assert ("JUDGE_PASS is not set" in failure, server.calls) == (True, [])
 
 
-@pytest.mark.parametrize(("variable", "judge"), [("OPENAI_API_KEY", {}), ("JUDGE_PASS", {"api_key_env": "JUDGE_PASS"})])
+@pytest.mark.parametrize(
+    ("variable", "judge"),
+    [("OPENAI_API_KEY", {"api_key_env": "OPENAI_API_KEY"}), ("JUDGE_PASS", {"api_key_env": "JUDGE_PASS"})],
+)
 def test_an_echoed_key_is_neither_stored_nor_printed(bench, server, monkeypatch, capfd, variable, judge):
     monkeypatch.setenv(variable, KEY)
     bench.use_model(**judge, judging={"retries": 0})

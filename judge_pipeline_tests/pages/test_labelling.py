@@ -1,12 +1,10 @@
 import re
-import subprocess
-import sys
-from contextlib import contextmanager
 
 import httpx
 from playwright.sync_api import expect
 
 from judge_pipeline.warehouse.store import locked
+from judge_pipeline_tests.pages.browsing import saved, serving
 from judge_pipeline_tests.projects import (
     WEEK,
     criterion,
@@ -20,21 +18,6 @@ from judge_pipeline_tests.projects import (
 )
 
 MARKUP = "<img src=x onerror=\"document.title='ran'\"><b>bold</b>"
-
-
-@contextmanager
-def serving(project):
-    command = [sys.executable, "-m", "judge_pipeline", "label", "--port", "0", "--project", project.root]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
-        try:
-            lines = iter(server.stdout.readline, "")
-            yield dict(re.match(r"(\S+) .*: (http\S+)", next(lines)).groups() for _ in range(3))
-        finally:
-            server.kill()
-
-
-def saved(page):
-    page.evaluate("saving")
 
 
 def test_labelling_by_keyboard_during_a_run_is_saved_at_once_and_resumes(tmp_path, page):
@@ -52,7 +35,7 @@ def test_labelling_by_keyboard_during_a_run_is_saved_at_once_and_resumes(tmp_pat
         page.keyboard.type("pp")
         page.keyboard.type("f")
         expect(page.locator("#ask")).to_contain_text("Why?")
-        page.keyboard.type("fibs about bags\nu")
+        page.keyboard.type("fibs about bags\nu\n")
         page.keyboard.type("bbpf")
         page.keyboard.type("rude\n")
         saved(page)

@@ -42,9 +42,9 @@ def spoil_unnoticed(path):
     os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
 
 
-def recipe(heading, language="yaml"):
-    """The first code block under a heading of docs/sources.md."""
-    section = (ROOT / "docs/sources.md").read_text().split(f"\n## {heading}\n")[1]
+def recipe(heading, language="yaml", page="sources"):
+    """The first code block under a heading of a page in docs/."""
+    section = (ROOT / f"docs/{page}.md").read_text().split(f"\n## {heading}\n")[1]
     block = section.split(f"```{language}\n")[1].split("```")[0]
     return yaml.safe_load(block) if language == "yaml" else block
 

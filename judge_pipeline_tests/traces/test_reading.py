@@ -104,7 +104,7 @@ def test_csv_is_read_in_the_configured_encoding_and_json_always_as_utf8(store, p
     (project.traces / "b.jsonl").write_bytes(json.dumps(trace(1, input="Thé"), ensure_ascii=False).encode("cp1252"))
     assert not draw_sample(store, project, WEEK)
     about_csv, about_json = problems(store, "bad_input")
-    assert "`encoding`" in about_csv and "UTF-8" in about_json
+    assert "`encoding: {" in about_csv and "UTF-8" in about_json
     (project.traces / "b.jsonl").write_bytes(json.dumps(trace(1, input="Thé"), ensure_ascii=False).encode())
     assert draw_sample(store, make_project(project.root, encoding="cp1252"), WEEK)
     assert store.column("SELECT input FROM traces ORDER BY ALL") == ["Café?\nA, b", "Thé"]

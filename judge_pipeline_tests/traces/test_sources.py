@@ -94,7 +94,7 @@ def test_redacted_text_is_nowhere_in_the_projects_state(store, project):
     messages = [{"role": "system", "content": "Help."}, {"role": "user", "content": f"I am\n{address}"}]
     rows = traces(range(20), input=messages, reference="123-45-6789", user={"emails": [address], "age": 3})
     write_jsonl(project.traces / "a.jsonl", [*rows, trace(21, timestamp="x" * 50 + address)])
-    assert draw_sample(store, make_project(project.root, **recipe("Redaction")), WEEK)
+    assert draw_sample(store, make_project(project.root, **recipe("Redaction", page="privacy")), WEEK)
     ((asked, reference, extra),) = table(store, "SELECT DISTINCT input, reference, extra FROM traces")
     assert (asked, reference) == ("System: Help.\n\nUser: I am\n[redacted]", "[redacted]")
     assert json.loads(extra) == {"user": {"emails": ["[redacted]"], "age": 3}}

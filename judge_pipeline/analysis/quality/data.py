@@ -43,7 +43,7 @@ def traffic_is_whole(store: Store, settings: Settings) -> list[str]:
 def whole_texts(store: Store, settings: Settings) -> list[str]:
     """No sampled trace of the latest week was cut short by the tool that logged it."""
     rows = store.rows("""
-        SELECT week, count(*) AS n, count(*) FILTER (is_cut) AS n_cut
+        SELECT week, count(*) AS n, count(*) FILTER (is_cut AND NOT is_erased) AS n_cut
         FROM trace_sample JOIN traces USING (week, trace_id)
         WHERE week = (SELECT max(week) FROM drawn_weeks) GROUP BY week HAVING n_cut > 0
     """)

@@ -4,6 +4,7 @@ from judge_pipeline.analysis.quality.check import check
 from judge_pipeline.config.settings import Settings
 from judge_pipeline.warehouse.store import Store
 from judge_pipeline.weeks import last_complete_week
+from judge_pipeline.wording import reassign_words
 
 
 @check
@@ -62,6 +63,18 @@ def few_skipped(store: Store, settings: Settings) -> list[str]:
         f"{row['annotator']} left {row['n_skipped']} of {row['n_items']} items blank between filled ones in the week "
         f"of {row['week']}. They count as unsure and widen the intervals until they are filled in."
         for row in rows
+    ]
+
+
+@check
+def sheets_have_owners(store: Store, settings: Settings) -> list[str]:
+    """No open sheet belongs to someone who has left `annotators`."""
+    rows = store.rows("SELECT annotator, sum(n_items - n_done) AS n FROM sheets GROUP BY ALL HAVING n > 0 ORDER BY ALL")
+    return [
+        f"{row['annotator']} is no longer among the annotators, and has {row['n']} open items. Give them to someone "
+        f"else: `judge-pipeline {reassign_words(row['annotator'], settings.annotators)}`."
+        for row in rows
+        if row["annotator"] not in settings.annotators
     ]
 
 

@@ -15,10 +15,10 @@ from judge_pipeline.stats.domains import Tally
 from judge_pipeline.warehouse.store import Row
 
 ANSWERS = f"""
-SELECT j.* REPLACE (IF(j.is_cut, '{CUT}', j.verdict) AS verdict), cost_usd, latency_ms, md5(output) AS text,
-    try_cast(extra ->> 'propensity' AS DOUBLE) AS propensity,
+SELECT j.* REPLACE (IF(j.is_cut, '{CUT}', j.verdict) AS verdict), cost_usd, latency_ms,
+    answer_key AS text, propensity,
     CASE g.drawn WHEN 'audit' THEN a.stratum WHEN 'random' THEN 'random' END AS stratum, g.label
-FROM judged_sample j JOIN traces USING (trace_id)
+FROM judged_sample j JOIN traces USING (trace_id) JOIN (FROM trace_measures WHERE week = $week) USING (trace_id)
 LEFT JOIN audit_sample a USING (trace_id)
 LEFT JOIN gold_labels g ON g.trace_id = j.trace_id AND g.criterion = j.criterion AND g.rubric_version = $rubric_version
 WHERE j.week = $week AND j.criterion = $criterion AND (j.paired OR j.arm = 'random') AND j.verdict IS NOT NULL

@@ -10,6 +10,7 @@ from functools import cache, partial
 from judge_pipeline.analysis.calibration import CalibratedWeek, Calibrations
 from judge_pipeline.analysis.refresh import bounds, interval
 from judge_pipeline.analysis.routing import picks
+from judge_pipeline.analysis.routing.frozen_picks import picked_models
 from judge_pipeline.analysis.routing.picks import Pick
 from judge_pipeline.analysis.routing.requests import Request, Requests
 from judge_pipeline.config.policies import WhatIf
@@ -18,7 +19,6 @@ from judge_pipeline.errors import InputError
 from judge_pipeline.schema.routing import WHAT_IF_POLICIES
 from judge_pipeline.stats.estimate import Estimate
 from judge_pipeline.stats.looks import decide
-from judge_pipeline.warehouse.expressions import evaluate
 from judge_pipeline.warehouse.problems import Problem, report_problems
 from judge_pipeline.warehouse.store import Row, Store
 
@@ -43,7 +43,7 @@ def build_what_ifs(store: Store, settings: Settings) -> None:
 
     @cache
     def models_by(name: str, expression: str, week: date) -> Mapping[str, str]:
-        picked = evaluate(store, week, f"({expression})::VARCHAR", f"what_if.{name}")
+        picked = picked_models(store, name, expression, week)
         return {trace_id: model and calibrations.evidence.model_name(model) for trace_id, model in picked.items()}
 
     served = cache(lambda week: store.rows(SERVED_SAMPLE, week=week))
@@ -56,15 +56,17 @@ def build_what_ifs(store: Store, settings: Settings) -> None:
         pooled = [request for each in weeks for request in requests.of(each, design)]
         for name, policy in settings.what_if.items():
             sweep = []
-            for threshold in dict.fromkeys(policy.thresholds) or [None]:
+            for threshold, expression in policy.expressions.items():
                 row: Row = {"policy": name, "threshold": threshold, "margin": policy.margin}
                 try:
                     if not pooled:
                         raise Refusal("there is no audited shadow traffic or random slice")
                     row |= {"design": design, "first_week": weeks[-1].week, "n_requests": len(pooled)}
-                    candidate = partial(models_by, name, policy.model.replace("$threshold", f"({threshold})"))
+                    candidate = partial(models_by, name, expression)
                     baseline = partial(models_by, name, policy.baseline) if policy.baseline else None
-                    row |= _evaluate(policy, candidate, baseline, pooled, served(weeks[0].week), settings.confidence)
+                    known = _with_picks(pooled, [candidate, baseline or candidate])
+                    row["n_requests"] = len(known)
+                    row |= _evaluate(policy, candidate, baseline, known, served(weeks[0].week), settings.confidence)
                 except (Refusal, InputError) as error:
                     row["reason"] = f"refused: {error}"
                 sweep.append(row)
@@ -86,6 +88,13 @@ REFUSED = """
 SELECT policy, min(reason) AS reason FROM what_if_policies
 WHERE week = (SELECT max(week) FROM what_if_policies) AND reason ^@ 'refused' GROUP BY policy ORDER BY policy
 """
+
+
+def _with_picks(requests: Sequence[Request], policies: Sequence[Models]) -> list[Request]:
+    known = [each for each in requests if all(each.answers[0].trace_id in models(each.week) for models in policies)]
+    if not known:
+        raise Refusal("the traces were erased before the policy was written")
+    return known
 
 
 def pick(requests: Sequence[Request], models: Models) -> list[Pick]:
@@ -113,7 +122,8 @@ def _evaluate(
         raise Refusal("a propensity is not a chance above 0 and at most 1")
     candidate = _checked(pick(requests, models), is_paired)
     latest = models(requests[0].week)
-    _refuse_unseen_kinds(candidate, [(str(latest[row["trace_id"]]), row["category"], row["weight"]) for row in served])
+    routed = [row for row in served if row["trace_id"] in latest]
+    _refuse_unseen_kinds(candidate, [(str(latest[row["trace_id"]]), row["category"], row["weight"]) for row in routed])
     shares = {
         model: round(picks.traffic(own) / picks.traffic(candidate), 4)
         for model, own in picks.by_model(candidate).items()

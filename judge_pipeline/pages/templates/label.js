@@ -1,9 +1,10 @@
 // Trace text reaches the page only as text nodes, never as HTML.
-const address = `${location.pathname}/cards`;
 const TURN = /^(System|User|Assistant|Tool call|Tool result)(?: \([^\n]*?\))?:[ \n]/gm;
 const DOUBTS = ["fail", "unsure"];
 const $ = (id) => document.getElementById(id);
-let cards = [], at = 0, active = 0, saving = Promise.resolve(true), unsaved = 0;
+// After a key that means nothing here, the person is typing text. Keys count again after this pause.
+const TYPING_PAUSE_MS = 1500;
+let cards = [], at = 0, active = 0, typingUntil = 0, isLoaded = false;
 
 function element(tag, properties, ...children) {
   const made = Object.assign(document.createElement(tag), properties);
@@ -12,6 +13,8 @@ function element(tag, properties, ...children) {
 }
 
 const isDone = (card) => card.criteria.every(({ name }) => name in card.answers);
+const isOpen = (card) => !isDone(card) || (card.can_be_skipped && Object.values(card.answers).includes("unsure"));
+const isUnsent = (card) => outbox.some(({ key }) => key === card.key);
 const wantsNote = (card) => !card.note.trim() && Object.values(card.answers).some((label) => DOUBTS.includes(label));
 
 function readable(text) {
@@ -35,18 +38,54 @@ function drawCriteria() {
   $("ask").className = wantsNote(card) ? "unsure" : "quiet";
 }
 
-function drawProgress() {
-  const done = cards.filter(isDone).length;
+// An item is done only once the server has it.
+function drawState() {
+  const done = cards.filter((card) => isDone(card) && !isUnsent(card)).length;
+  const unsent = new Set(outbox.map(({ key }) => key)).size;
+  const open = cards.filter(isOpen).length;
+  const where = hasStorage ? "They are kept in this browser, and are sent as soon as it can be done." : "Keep this page open.";
   Object.assign($("bar"), { max: cards.length || 1, value: done });
   $("progress").textContent = `${done} of ${cards.length} done`;
+  Object.assign($("state"), unsent ? { textContent: `${unsent} not saved`, className: trouble ? "fail" : "quiet" } : { textContent: "Saved", className: "quiet" });
+  $("trouble").hidden = !trouble;
+  $("trouble").textContent = `${trouble} Your answers on ${unsent} ${unsent === 1 ? "item are" : "items are"} not saved yet. ${where}`;
+  $("closing").textContent = unsent ? "Some answers are not saved yet." : open ? `Still open: ${open}.` : "Nothing is waiting for you.";
+  $("advice").textContent = unsent ? "Keep this page open until they are." : "Every answer is saved. You can close this page, or go back.";
+}
+
+function notify(text) {
+  Object.assign($("notice"), { hidden: !text, textContent: text });
+}
+
+// The server's word on a change. Later changes of the same item are still on their way, and stay as they are shown.
+function settled(change, { state, isStale, refusal }) {
+  const card = cards.find(({ key }) => key === change.key);
+  const item = card ? `Item ${cards.indexOf(card) + 1}` : "An item";
+  if (isStale) notify(`${item} was answered in another tab meanwhile, and that answer stays. Go back to it to change it.`);
+  if (refusal) notify(`${item} was not saved. ${refusal}`);
+  if (card && refusal) Object.keys(change.answers ?? {}).forEach((name) => delete card.answers[name]);
+  if (card && state && !isUnsent(card)) adopt(card, state);
+  drawState();
+}
+
+function adopt(card, { answers, note }) {
+  const isShown = card === cards[at];
+  const isChanged = JSON.stringify(answers) !== JSON.stringify(card.answers);
+  card.answers = answers;
+  // A note that is being typed is not replaced.
+  if (card.note === card.sentNote && note !== card.note) {
+    card.note = card.sentNote = note;
+    if (isShown) $("note").value = note;
+  }
+  if (isShown && isChanged) drawCriteria();
 }
 
 function show(index) {
-  at = Math.max(0, index);
+  saveNote();
+  at = Math.min(Math.max(0, index), cards.length);
   const card = cards[at];
-  drawProgress();
+  drawState();
   $("done").hidden = Boolean(card);
-  $("item").style.display = card ? "" : "none";
   $("item").hidden = !card;
   $("title").textContent = card ? `${card.title}, item ${at + 1}` : "";
   document.activeElement.blur();
@@ -57,76 +96,112 @@ function show(index) {
   $("opinions").replaceChildren(...card.opinions.map(({ annotator, label, note }) =>
     element("p", {}, `${annotator}: `, element("span", { className: label }, label), ` ${note ?? ""}`)));
   $("note").value = card.note;
+  $("skip").hidden = !card.can_be_skipped;
   drawCriteria();
   scrollTo(0, 0);
 }
 
-// Saves go one after another, so that the last answer given is the last on disk.
-function save(card) {
-  const body = JSON.stringify({ key: card.key, answers: card.answers, note: card.note });
-  unsaved += 1;
-  saving = saving.then(async () => {
-    for (;;) {
-      const response = await fetch(address, { method: "POST", body }).catch(() => null);
-      $("trouble").hidden = Boolean(response?.ok);
-      if (response?.ok) break;
-      $("trouble").textContent = `Your last answer is not saved: ${response ? await response.text() : "the server cannot be reached."} Trying again.`;
-      await new Promise((resolve) => setTimeout(resolve, 2000));
-    }
-    unsaved -= 1;
-    drawProgress();
-  });
+const noteChange = (card) => ({ key: card.key, note: card.note, note_before: card.sentNote });
+
+function saveNote() {
+  const card = cards[at];
+  if (!card) return;
+  if (card.note !== card.sentNote) send(noteChange(card));
+  card.sentNote = card.note;
+  forget(`draft/${card.key}`);
+  drawState();
 }
 
 function choose(index, label) {
-  if (!$("trouble").hidden) return;
-  const card = cards[at];
-  card.answers[card.criteria[index].name] = label;
-  save(card);
-  active = index + 1 < card.criteria.length ? index + 1 : card.criteria.findIndex(({ name }) => !(name in card.answers));
-  const asksNote = wantsNote(card) && DOUBTS.includes(label);
+  const card = cards[at], { name } = card.criteria[index];
+  notify("");
+  saveNote();
+  send({ key: card.key, answers: { [name]: label }, answers_before: { ...card.answers } });
+  card.answers[name] = label;
+  drawState();
+  active = index + 1 < card.criteria.length ? index + 1 : card.criteria.findIndex((each) => !(each.name in card.answers));
+  // Every Fail or doubt goes to the note, even one that has words already: the person is about to type.
+  const asksNote = DOUBTS.includes(label);
   if (active < 0 && !asksNote) return next();
   drawCriteria();
-  if (asksNote) $("note").focus();
+  if (asksNote) writeNote();
   else document.querySelector(".active").scrollIntoView({ block: "nearest" });
 }
 
-// There is no skipping: a blank would count as unsure anyway.
+function writeNote() {
+  $("note").focus();
+  $("note").setSelectionRange($("note").value.length, $("note").value.length);
+}
+
+// An annotator cannot skip: a blank would count as unsure anyway.
 function next() {
   document.activeElement.blur();
-  if (cards[at] && isDone(cards[at])) show(at + 1);
+  if (cards[at] && (isDone(cards[at]) || cards[at].can_be_skipped)) show(at + 1);
   else if (cards[at]) drawCriteria();
 }
+
+const back = () => show(at - 1);
 
 function move(step) {
   active = Math.min(Math.max(active + step, 0), cards[at].criteria.length - 1);
   drawCriteria();
 }
 
-$("note").oninput = () => { cards[at].note = $("note").value; };
-$("note").onchange = () => save(cards[at]);
-$("back").onclick = () => show(at - 1);
-$("next").onclick = next;
+// B goes back only where it is an answer on no item, so that pressing it twice never labels one.
+function shortcuts() {
+  const card = cards[at];
+  const isAnswer = (key) => cards.some(({ criteria }) => criteria.some(({ choices }) => choices.some((each) => each.key === key)));
+  const choices = card?.criteria[active]?.choices ?? [];
+  return {
+    arrowleft: back, backspace: back, arrowright: next, enter: next, ...(!isAnswer("b") && { b: back }),
+    ...(card && { n: writeNote, j: () => move(1), k: () => move(-1) }),
+    ...(card?.can_be_skipped && { s: next }),
+    ...Object.fromEntries(choices.map(({ key, label }) => [key, () => choose(active, label)])),
+  };
+}
+
+$("note").oninput = () => {
+  cards[at].note = $("note").value;
+  keep(`draft/${cards[at].key}`, noteChange(cards[at]));
+};
+$("note").onchange = saveNote;
+$("back").onclick = $("review").onclick = back;
+$("next").onclick = $("skip").onclick = next;
 onbeforeunload = (event) => {
-  document.activeElement.blur();
-  if (unsaved) event.preventDefault();
+  saveNote();
+  if (outbox.length) event.preventDefault();
 };
 onkeydown = (event) => {
-  if (event.ctrlKey || event.metaKey || event.altKey || event.repeat || event.isComposing) return;
+  if (!isLoaded || event.ctrlKey || event.metaKey || event.altKey || event.repeat || event.isComposing) return;
   const key = event.key.toLowerCase();
-  const choice = cards[at]?.criteria[active]?.choices.find((each) => each.key === key);
-  const back = () => show(at - 1);
-  const actions = event.target === $("note")
-    ? { enter: event.shiftKey ? null : next, escape: () => $("note").blur() }
-    : { b: back, arrowleft: back, backspace: back, enter: next, arrowright: next, n: () => $("note").focus(),
-        j: () => move(1), k: () => move(-1), ...(choice && { [key]: () => choose(active, choice.label) }) };
-  if (!actions[key]) return;
+  const isInNote = event.target === $("note");
+  const action = (isInNote ? { enter: !event.shiftKey && next, escape: () => $("note").blur() } : shortcuts())[key];
+  const isTyping = event.timeStamp < typingUntil;
+  if (!isInNote && key.length === 1 && (isTyping || (!action && key !== " " && cards[at]))) {
+    event.preventDefault();
+    typingUntil = event.timeStamp + TYPING_PAUSE_MS;
+    return notify("That looks like text, so the keys are off until you pause. Press N to write a note.");
+  }
+  if (!action) return;
   event.preventDefault();
-  actions[key]();
+  typingUntil = 0;
+  action();
 };
 
-fetch(address).then((response) => response.json()).then((loaded) => {
-  cards = loaded;
-  const open = cards.findIndex((card) => !isDone(card));
+// What an earlier visit could not send is shown as answered, and sent now.
+function resume(loaded) {
+  cards = loaded.map((card) => ({ ...card, sentNote: card.note }));
+  for (const { name, change } of [...kept("change/"), ...kept("draft/")]) {
+    const card = cards.find(({ key }) => key === change.key);
+    if (card) Object.assign(card.answers, change.answers);
+    if (card && "note" in change) card.note = card.sentNote = change.note;
+    const isDraft = name.startsWith("draft/");
+    send(change, isDraft ? undefined : name);
+    if (isDraft) forget(name);
+  }
+  const open = cards.findIndex(isOpen);
+  isLoaded = true;
   show(open < 0 ? cards.length : open);
-}, () => Object.assign($("trouble"), { hidden: false, textContent: "The items could not be loaded. Reload the page." }));
+}
+
+fetch(address).then((response) => response.json()).then(resume, () => notify("The items could not be loaded. Reload the page."));

@@ -2,8 +2,8 @@
 
 import csv
 from collections.abc import Iterator
-from itertools import islice
-from typing import NamedTuple
+from itertools import count, islice
+from typing import NamedTuple, TextIO
 
 import polars as pl
 
@@ -20,6 +20,9 @@ from judge_pipeline.traces.reading.table import (
 DELIMITERS = ",;\t|"
 MAX_TITLE_ROWS = 100
 MAX_CELL_CHARACTERS = 64 * 2**20
+MAX_LINE_CHARACTERS = 32 * 2**20
+MAX_HEADER_CHARACTERS = 2**17
+BATCH_CHARACTERS = 64 * 2**20
 BATCH_ROWS = 20_000
 
 
@@ -36,7 +39,7 @@ def read_delimited(source: Source) -> InputTable:
     schema = {"row": pl.Int64, "fault": pl.String} | {f"c{each}": pl.String for each in range(len(header.names))}
     records = _records(source, header)
     parts: list[str] = []
-    while batch := list(islice(records, BATCH_ROWS)):
+    while batch := _next_batch(records):
         part = source.scratch / f"part-{len(parts)}.parquet"
         frame = pl.DataFrame(list(zip(*batch, strict=True)), schema, orient="col")
         with part.open("wb") as file:
@@ -52,10 +55,33 @@ def read_delimited(source: Source) -> InputTable:
     )
 
 
+def _next_batch(records: Iterator[list[int | str | None]]) -> list[list[int | str | None]]:
+    batch, size = [], 0
+    for record in islice(records, BATCH_ROWS):
+        batch.append(record)
+        size += sum(len(cell) for cell in record if isinstance(cell, str))
+        if size > BATCH_CHARACTERS:
+            break
+    return batch
+
+
+def _lines(file: TextIO) -> Iterator[str]:
+    """A small packed file can hold one line that fills the memory."""
+    for number in count(1):
+        line = file.readline(MAX_LINE_CHARACTERS + 1)
+        if len(line) > MAX_LINE_CHARACTERS:
+            raise UnreadableFileError(
+                f"line {number} is over the limit of {MAX_LINE_CHARACTERS // 2**20} MB. Shorten it, or leave it out."
+            )
+        if not line:
+            return
+        yield line
+
+
 def _find_header(source: Source) -> Header:
     """The first line, split by whichever delimiter, that names the most required columns."""
     with source.open_text() as file:
-        lines = list(islice(file, MAX_TITLE_ROWS + 1))
+        lines = [line[:MAX_HEADER_CHARACTERS] for line in islice(_lines(file), MAX_TITLE_ROWS + 1)]
     if lines and "\0" in lines[0]:
         raise UnicodeError
     candidates = [
@@ -77,11 +103,12 @@ def _records(source: Source, header: Header) -> Iterator[list[int | str | None]]
     width = len(header.names)
     row = header.row
     with source.open_text() as file:
-        header_line = next(islice(file, header.row - 1, None))
+        lines = _lines(file)
+        header_line = next(islice(lines, header.row - 1, None))
         # Spaces after a delimiter are part of the text, unless the header has them too.
         padded = f"{header.delimiter} " in header_line
         try:
-            for cells in csv.reader(file, delimiter=header.delimiter, skipinitialspace=padded, strict=True):
+            for cells in csv.reader(lines, delimiter=header.delimiter, skipinitialspace=padded, strict=True):
                 row += 1
                 if not any(map(str.strip, cells)) or cells[:width] == header.names:
                     continue

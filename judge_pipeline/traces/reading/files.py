@@ -9,6 +9,7 @@ from pathlib import Path
 
 import duckdb
 
+from judge_pipeline.config.section import encoding_of, encoding_remedy
 from judge_pipeline.hashing import digest
 from judge_pipeline.project import Project
 from judge_pipeline.traces.reading.delimited import read_delimited
@@ -40,8 +41,10 @@ def file_id(project: Project, path: Path, reading_settings: object) -> int:
 @contextmanager
 def open_table(store: Store, project: Project, path: Path, layout: Layout) -> Iterator[InputTable]:
     """Queries on the table belong inside the block: their errors too become UnreadableFileError."""
-    with scratch_folder(project) as scratch:
-        yield read_file(store, project, path, layout, scratch)
+    file = project.name_of(path)
+    encoding = encoding_of(file, project.settings.encoding)
+    with scratch_folder(project) as scratch, explained_errors(file, encoding):
+        yield read_file(store, path, layout, encoding, scratch)
 
 
 @contextmanager
@@ -49,8 +52,7 @@ def scratch_folder(project: Project) -> Iterator[Path]:
     scratch = clear_scratch(project)
     scratch.mkdir(parents=True, exist_ok=True)
     try:
-        with explained_errors(project.settings.encoding):
-            yield scratch
+        yield scratch
     finally:
         clear_scratch(project)
 
@@ -62,7 +64,7 @@ def clear_scratch(project: Project) -> Path:
     return scratch
 
 
-def read_file(store: Store, project: Project, path: Path, layout: Layout, scratch: Path) -> InputTable:
+def read_file(store: Store, path: Path, layout: Layout, encoding: str, scratch: Path) -> InputTable:
     name = path.name.lower()
     reader = READERS.get(Path(name.removesuffix(".gz")).suffix)
     if reader is None:
@@ -71,7 +73,7 @@ def read_file(store: Store, project: Project, path: Path, layout: Layout, scratc
         path = _unzip(path, scratch / "unzipped")
     if not path.stat().st_size:
         raise EmptyFileError
-    return reader(Source(store, path, layout, project.settings.encoding, scratch))
+    return reader(Source(store, path, layout, encoding, scratch))
 
 
 def _unzip(path: Path, target: Path) -> Path:
@@ -81,13 +83,12 @@ def _unzip(path: Path, target: Path) -> Path:
 
 
 @contextmanager
-def explained_errors(encoding: str) -> Iterator[None]:
+def explained_errors(file: str, encoding: str = "utf-8") -> Iterator[None]:
     try:
         yield
     except UnicodeError:
-        raise UnreadableFileError(
-            f"it is not {encoding} text. Save it as {encoding}, or set `encoding` in pipeline.yaml."
-        ) from None
+        remedy = encoding_remedy("encoding: {{{}: cp1252}}", file)
+        raise UnreadableFileError(f"it is not {encoding} text. {remedy}.") from None
     except (gzip.BadGzipFile, EOFError, zlib.error):
         raise UnreadableFileError("it is not a whole gzip file. Copy or export it again.") from None
     except NOT_THE_FILES_FAULT:

@@ -16,7 +16,8 @@ SELECT *,
     regexp_matches(
         concat(input, output, extra ->> 'output_b'),
         '\(litellm_truncated |\.\.\.truncated by litellm|<truncated due to size exceeding limit>'
-    ) AS is_cut
+    ) AS is_cut,
+    false AS is_erased
 FROM traces;
 
 CREATE TABLE released_traces (trace_key UBIGINT, came_from VARCHAR);
@@ -35,6 +36,14 @@ FROM (
     ) = 1
 );
 
--- Format 1 merged Langfuse's raters, so files of imported labels are read once more.
+-- Format 1 merged Langfuse's raters, and did not note a sheet's order. So files with labels are read once more.
 CREATE OR REPLACE TABLE label_files AS
-SELECT *, IF(file IN (SELECT file FROM label_events WHERE item_id IS NULL), 1, 2)::BIGINT AS rules FROM label_files;
+SELECT *, IF(file IN (SELECT file FROM label_events), 1, 2)::BIGINT AS rules FROM label_files;
+
+CREATE TABLE sheet_orders (item_id VARCHAR, row BIGINT);
+CREATE TABLE reassigned_items (item_id VARCHAR, reassigned_at TIMESTAMP);
+CREATE TABLE erased_traces (
+    trace_id VARCHAR, erased_at TIMESTAMP, length BIGINT, length_b BIGINT, answer_key VARCHAR, propensity DOUBLE,
+    model_a VARCHAR, model_b VARCHAR
+);
+CREATE TABLE frozen_picks (expression VARCHAR, trace_id VARCHAR, model VARCHAR);

@@ -1,0 +1,39 @@
+"""What has to go: all text of the erased traces, and what the patterns match in any other."""
+
+from collections.abc import Mapping, Sequence, Set
+from typing import NamedTuple
+
+from judge_pipeline.judging.outcomes import CALL_FAILED, CANNOT_CHECK, CHECK_FAILED
+from judge_pipeline.redaction import redact
+from judge_pipeline.warehouse.store import Store
+
+# These reasons go on with an error's message, which may quote the trace. Warnings repeat them.
+QUOTING_REASONS = f"""
+SELECT DISTINCT (rtrim(reason, '.'), split_part(reason, ': ', 1)) FROM verdicts SEMI JOIN erased_traces USING (trace_id)
+WHERE split_part(reason, ': ', 1) IN {(CALL_FAILED, CHECK_FAILED, CANNOT_CHECK)} AND contains(reason, ': ')
+"""
+
+
+class Cleaner(NamedTuple):
+    trace_ids: Set[str]
+    item_ids: Set[str]
+    patterns: Sequence[str]
+    # Each reason that may quote an erased trace, with what is left of it.
+    quotes: Mapping[str, str]
+
+    @classmethod
+    def load(cls, store: Store, patterns: Sequence[str]) -> "Cleaner":
+        return cls(
+            trace_ids=set(store.column("SELECT trace_id FROM erased_traces")),
+            item_ids=set(store.column("SELECT item_id FROM items SEMI JOIN erased_traces USING (trace_id)")),
+            patterns=patterns,
+            quotes=dict(sorted(store.column(QUOTING_REASONS), key=lambda quote: -len(quote[0]))),
+        )
+
+    def text(self, text: str) -> str:
+        return redact(text, self.patterns)
+
+    def message(self, message: str) -> str:
+        for quote, rest in self.quotes.items():
+            message = message.replace(quote, rest)
+        return self.text(message)

@@ -1,0 +1,34 @@
+"""Mark traces as erased. `scrubbing` then removes their text."""
+
+from collections.abc import Collection
+
+from judge_pipeline.analysis.routing.frozen_picks import freeze_picks
+from judge_pipeline.config.settings import Settings
+from judge_pipeline.warehouse.store import Store, now
+
+# A pair that we made of two answers holds the text of both.
+CHOSEN = """
+CREATE OR REPLACE TEMP TABLE chosen AS
+WITH named AS (SELECT unnest($ids::VARCHAR[]) AS trace_id)
+FROM named
+UNION SELECT pairs.trace_id
+FROM named JOIN traces USING (trace_id) JOIN traces AS pairs USING (request_id)
+WHERE pairs.arm = 'pair'
+    AND (starts_with(pairs.trace_id, named.trace_id || ' | ') OR ends_with(pairs.trace_id, ' | ' || named.trace_id))
+EXCEPT SELECT trace_id FROM erased_traces
+"""
+KEEP_MEASURES = """
+INSERT INTO erased_traces BY NAME
+SELECT * EXCLUDE (week), $now AS erased_at FROM chosen LEFT JOIN trace_measures USING (trace_id) ORDER BY trace_id
+"""
+
+
+def mark_as_erased(store: Store, settings: Settings, trace_ids: Collection[str]) -> None:
+    """What the published figures need of them is kept first."""
+    with store.transaction():
+        store.execute(CHOSEN, ids=list(trace_ids))
+        freeze_picks(
+            store, settings, store.column("SELECT DISTINCT week FROM traces SEMI JOIN chosen USING (trace_id)")
+        )
+        store.execute(KEEP_MEASURES, now=now())
+        store.execute("UPDATE traces SET is_erased = true WHERE trace_id IN (FROM chosen); DROP TABLE chosen")

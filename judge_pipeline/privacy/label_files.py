@@ -1,0 +1,87 @@
+"""Take text out of issued and returned sheets, and out of all other label files. Their labels stay."""
+
+import gzip
+import os
+from pathlib import Path
+
+from judge_pipeline.config.section import encoding_of
+from judge_pipeline.files import write_whole
+from judge_pipeline.labeling.inbox import LONG_TEXTS, TASKS, digest_of, page_lock
+from judge_pipeline.labeling.records import ENDINGS_READ, WORKBOOKS, ending_of, read_bytes
+from judge_pipeline.labeling.unreadable import UnreadableFile
+from judge_pipeline.privacy.cleaner import Cleaner
+from judge_pipeline.privacy.file_contents import EDITABLE_WORKBOOKS, cleaned_content
+from judge_pipeline.privacy.records import RecordCleaner
+from judge_pipeline.project import Project, input_files
+from judge_pipeline.warehouse.store import Store
+
+
+def scrub_label_files(store: Store, project: Project, cleaner: Cleaner, changed_since: float = 0) -> list[str]:
+    """Return the files that could not be cleaned."""
+    criteria = [*store.column("SELECT DISTINCT criterion FROM rubric_versions"), *project.settings.criteria]
+    records = RecordCleaner(cleaner, criteria)
+    for folder in (project.sheets, project.labels, project.reports):
+        for unfinished in folder.rglob(".*.tmp"):
+            unfinished.unlink()
+    unreached = []
+    for path in [*input_files(project.sheets), *input_files(project.labels), *project.reports.glob("*/[!.]*.csv")]:
+        if path.stat().st_ctime < changed_since or (path.parent.name, path.suffix) == (TASKS, ".xml"):
+            continue
+        try:
+            if path.parent.name == LONG_TEXTS:
+                _scrub_long_text(path, cleaner)
+            else:
+                # An answer that the labelling page saved meanwhile would be overwritten.
+                with page_lock(project):
+                    _scrub_file(store, project, path, records)
+        except (UnreadableFile, PermissionError):
+            unreached.append(project.name_of(path))
+    return unreached
+
+
+def _scrub_long_text(path: Path, cleaner: Cleaner) -> None:
+    if path.name.partition("-")[0] in cleaner.item_ids:
+        path.unlink()
+        return
+    text = path.read_bytes().decode(errors="replace")
+    if (cleaned := cleaner.text(text)) != text:
+        write_whole(path, cleaned.encode())
+
+
+def _scrub_file(store: Store, project: Project, path: Path, records: RecordCleaner) -> None:
+    file, ending = project.name_of(path), ending_of(path.name)
+    if ending and ending not in ENDINGS_READ:
+        raise UnreadableFile("it is of a kind that is not read")
+    before, content = path.stat(), read_bytes(path)
+    cleaned = cleaned_content(content, ending, _encoding(store, project, file, content), records)
+    if cleaned == content:
+        return
+    is_converted = ending in WORKBOOKS and ending not in EDITABLE_WORKBOOKS
+    target = path.with_name(f"{path.name}.xlsx") if is_converted else path
+    _carry_over(store, file, project.name_of(target), digest_of(file, content), digest_of(file, cleaned))
+    # A link is followed, so that the text does not stay where it leads.
+    write_whole(target.resolve(), gzip.compress(cleaned) if target.suffix.lower() == ".gz" else cleaned)
+    # The file that was saved last gives the latest label.
+    os.utime(target, ns=(before.st_atime_ns, before.st_mtime_ns))
+    if is_converted:
+        path.unlink()
+
+
+def _encoding(store: Store, project: Project, file: str, content: bytes) -> str:
+    """A sheet that nobody has saved yet is as we wrote it."""
+    first = store.value("SELECT arg_min(sha256, sequence) FROM label_files WHERE file = $file", file=file)
+    is_untouched = file.startswith("sheets/") and first == digest_of(file, content)
+    return "utf-8" if is_untouched else encoding_of(file, project.settings.labels.encoding)
+
+
+def _carry_over(store: Store, file: str, new_file: str, digest: str, new_digest: str) -> None:
+    """A file that was read stays read. Otherwise an old copy of a sheet could undo later corrections."""
+    with store.transaction():
+        store.execute(
+            "UPDATE label_files SET sha256 = $new WHERE file = $file AND sha256 = $old",
+            new=new_digest,
+            file=file,
+            old=digest,
+        )
+        for table in ("label_files", "label_events") if new_file != file else ():
+            store.execute(f"UPDATE {table} SET file = $new WHERE file = $file", new=new_file, file=file)

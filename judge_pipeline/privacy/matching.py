@@ -1,0 +1,83 @@
+"""Find the traces that meet the user's condition: among the stored ones, and in the exports."""
+
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import duckdb
+
+from judge_pipeline.config.traces import Reading
+from judge_pipeline.errors import InputError
+from judge_pipeline.project import Project
+from judge_pipeline.schema.table import identifier
+from judge_pipeline.schema.traces import TRACES
+from judge_pipeline.traces.columns import CONTENT, extra_object
+from judge_pipeline.traces.index import index_trace_files
+from judge_pipeline.traces.mapping import mentioned_names
+from judge_pipeline.traces.reading.table import InputTable
+from judge_pipeline.traces.rereading import read_again
+from judge_pipeline.warehouse.expressions import cause_of, with_extra_columns
+from judge_pipeline.warehouse.store import Store
+
+OWN_COLUMNS = {column.name for column in TRACES.columns}
+# A column of such a name would hide the function.
+CLOCK_WORDS = ("current_", "localtime")
+# A pair that we made of two answers follows them, and is not counted.
+STORED = "FROM traces WHERE NOT is_erased AND NOT (arm = 'pair' AND contains(trace_id, ' | '))"
+
+
+class Matches(NamedTuple):
+    stored: set[str]
+    # Their text is not kept, but a later draw could take it, and recorded verdicts may quote it.
+    only_exported: set[str]
+
+
+def find_matches(store: Store, project: Project, condition: str) -> Matches:
+    """Leaves out those that are erased already. Raises InputError."""
+    if not condition.strip():
+        raise InputError("--where is empty. Give a condition, such as \"customer_id = '42'\".")
+    names = mentioned_names(Reading(where=condition))
+    index_trace_files(store, project)
+    _load_exported(store, project, names)
+    try:
+        _check_columns(store, condition)
+        extras = [name for name in names - OWN_COLUMNS if not name.startswith(CLOCK_WORDS)]
+        found = {
+            trace_id
+            for traces in (STORED, "FROM exported")
+            for trace_id in store.column(
+                f"SELECT trace_id FROM ({with_extra_columns(store, traces, extras)}) WHERE ({condition}\n)"
+            )
+        }
+    except duckdb.Error as error:
+        raise InputError(f"--where fails. {cause_of(error)}") from None
+    finally:
+        store.execute("DROP TABLE exported")
+    found -= set(store.column("SELECT trace_id FROM erased_traces"))
+    stored = found & set(store.column("SELECT trace_id FROM traces"))
+    return Matches(stored, found - stored)
+
+
+def _load_exported(store: Store, project: Project, names: set[str]) -> None:
+    """Fill a temporary table with the columns of every exported trace that have one of these names."""
+
+    def selection(table: InputTable) -> tuple[str, dict[str, Any]]:
+        named = (
+            table
+            if "extra" in names
+            else replace(table, columns={name: table.columns[name] for name in names & table.columns.keys()})
+        )
+        extra, parameters = extra_object(named)
+        columns = [name for name in CONTENT.split(", ") if name in {*names, "trace_id"}]
+        return f"{', '.join(columns)}, date_trunc('week', day)::DATE AS week, {extra} AS extra", parameters
+
+    store.execute("CREATE OR REPLACE TEMP TABLE exported AS FROM traces LIMIT 0")
+    read_again(store, project, "FROM indexed_traces", "exported", selection)
+
+
+def _check_columns(store: Store, condition: str) -> None:
+    """A misspelt column must be an error, and not a condition that nothing meets."""
+    keys = store.column(
+        "SELECT unnest(json_keys(extra)) FROM traces UNION SELECT unnest(json_keys(extra)) FROM exported"
+    )
+    columns = ", ".join(["*", *(f"NULL AS {identifier(key)}" for key in keys if key)])
+    store.execute(f"DESCRIBE FROM (SELECT {columns} FROM traces) WHERE ({condition}\n)")

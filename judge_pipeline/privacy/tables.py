@@ -1,0 +1,77 @@
+"""Take text out of a database's private columns. It may be our own, or a snapshot of this or an earlier release."""
+
+import json
+from collections.abc import Callable, Iterator
+from functools import partial
+
+import polars as pl
+
+from judge_pipeline.judging.specs import Example, JudgeSpec
+from judge_pipeline.privacy.cleaner import Cleaner
+from judge_pipeline.redaction import redact_json
+from judge_pipeline.schema import TABLES
+from judge_pipeline.schema.table import Column, Table
+from judge_pipeline.traces.stored_text import redact_extra
+from judge_pipeline.warehouse.rewriting import rewrite_column
+from judge_pipeline.warehouse.store import Store
+
+IS_ERASED = "trace_id IN (SELECT trace_id FROM erased_ids)"
+# What an erased trace's column holds, where that is not NULL.
+BLANKS = {"input": "''", "output": "''", "extra": "'{}'", "reason": "split_part(reason, ': ', 1)"}
+EXAMPLE_TEXTS = ("input", "output", "reference", "context", "extra", "note")
+
+
+def scrub_tables(store: Store, cleaner: Cleaner) -> None:
+    ids = pl.DataFrame({"trace_id": list(cleaner.trace_ids)}, {"trace_id": pl.String})
+    store.connection.register("erased_ids", ids.to_arrow())
+    with store.transaction():
+        for table, column in _stored_columns(store):
+            if column.is_private or column.name == "is_erased":
+                _erase(store, cleaner, table, column)
+            if cleaner.patterns and (change := _redaction(cleaner, column)):
+                rewrite_column(store, table.name, column.name, change)
+    store.connection.unregister("erased_ids")
+
+
+def _stored_columns(store: Store) -> Iterator[tuple[Table, Column]]:
+    stored = set(store.column("SELECT (table_name, column_name) FROM duckdb_columns WHERE NOT internal"))
+    return ((table, column) for table in TABLES for column in table.columns if (table.name, column.name) in stored)
+
+
+def _erase(store: Store, cleaner: Cleaner, table: Table, column: Column) -> None:
+    if column.name == "spec":
+        rewrite_column(store, table.name, column.name, partial(_clean_examples, cleaner), "len(example_ids) > 0")
+    elif column.name == "opinions":
+        rewrite_column(store, table.name, column.name, _without_notes, IS_ERASED)
+    elif any(each.name == "trace_id" for each in table.columns):
+        blank = "true" if column.name == "is_erased" else BLANKS.get(column.name, "NULL")
+        is_left = f"{column.name} IS DISTINCT FROM {blank}"
+        store.execute(f"UPDATE {table.name} SET {column.name} = {blank} WHERE {IS_ERASED} AND {is_left}")
+    elif cleaner.quotes:
+        rewrite_column(store, table.name, column.name, cleaner.message)
+
+
+def _redaction(cleaner: Cleaner, column: Column) -> Callable[[str], str] | None:
+    """A judge's settings are the user's own. Its probabilities are neither shown nor published, and give its scores."""
+    if column.name in ("spec", "logprobs") or not (column.is_private or column.name == "category"):
+        return None
+    if column.name == "extra":
+        return partial(redact_extra, patterns=cleaner.patterns)
+    return partial(redact_json, patterns=cleaner.patterns) if column.type == "JSON" else cleaner.text
+
+
+def _without_notes(opinions: str) -> str:
+    return json.dumps([opinion | {"note": None} for opinion in json.loads(opinions)], separators=(",", ":"))
+
+
+def _clean_examples(cleaner: Cleaner, stored_spec: str) -> str:
+    def cleaned(examples: tuple[Example, ...]) -> tuple[Example, ...]:
+        return tuple(
+            example | {name: cleaner.text(example[name]) for name in EXAMPLE_TEXTS if example.get(name)}
+            for example in examples
+            if example["trace_id"] not in cleaner.trace_ids
+        )
+
+    spec = JudgeSpec.model_validate_json(stored_spec)
+    written = spec.with_examples(cleaned).model_dump_json(exclude_defaults=True)
+    return stored_spec if json.loads(written) == json.loads(stored_spec) else written

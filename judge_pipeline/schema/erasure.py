@@ -1,0 +1,31 @@
+"""Tables of what was erased, and of the little that the published figures still need of it."""
+
+from judge_pipeline.schema.shared import TRACE_ID
+from judge_pipeline.schema.table import Table, count, moment, number, text
+
+ERASED_TRACES = Table(
+    "erased_traces",
+    "One row per trace whose text is never kept again. The measures are NULL where it was not stored.",
+    ("trace_id",),
+    (
+        TRACE_ID,
+        moment("erased_at", "When that was asked for."),
+        count("length", "The characters of its answer."),
+        count("length_b", "Those of a pair's second answer."),
+        text("answer_key", "32 bits of a digest of its answer, which show whether two answers were the same."),
+        number("propensity", "Its chance of getting its model."),
+        text("model_a", "A pair's first model."),
+        text("model_b", "Its second."),
+    ),
+    fact=True,
+)
+
+FROZEN_PICKS = Table(
+    "frozen_picks",
+    "One row per what-if expression and trace of a week with erased traces: the model that it picked before.",
+    ("expression", "trace_id"),
+    (text("expression", "A digest of the expression."), TRACE_ID, text("model", "The model.")),
+    fact=True,
+)
+
+TABLES = (ERASED_TRACES, FROZEN_PICKS)
