@@ -1,6 +1,7 @@
 """The whole of pipeline.yaml."""
 
 import re
+from datetime import date
 from fnmatch import fnmatchcase
 from functools import cached_property
 from typing import Any, Self
@@ -16,6 +17,7 @@ from judge_pipeline.config.rubrics import Rubric
 from judge_pipeline.config.section import Encodings, Section
 from judge_pipeline.config.traces import Retention, Sample, Traces
 from judge_pipeline.errors import InputError
+from judge_pipeline.weeks import WEEK, last_complete_week
 
 # Criteria become sheet columns and annotators become file names.
 PLAIN_NAME = re.compile(r"\w[\w .@+-]{0,79}")
@@ -136,6 +138,13 @@ class Settings(Section):
             *(name for name, each in self.criteria.items() if each.kind == "pass_fail" or each.pass_at),
             *self.composites,
         ]
+
+    @property
+    def first_week_with_text(self) -> date:
+        """Earlier weeks' text is not kept."""
+        if self.retention.text_weeks is None:
+            return date.min
+        return last_complete_week(self.timezone) - (self.retention.text_weeks - 1) * WEEK
 
     def pass_score(self, name: str, wording: Rubric) -> float | None:
         """A criterion's `pass_at` under one of its wordings. It says nothing of a scale that the criterion once had."""

@@ -18,9 +18,9 @@ STABILITY = f"""
 SELECT criterion, judge_version, trace_id, round
 FROM ({LLM_JUDGES}) JOIN (
     FROM judged_sample JOIN trace_sample USING (week, trace_id) WHERE week = $week AND NOT is_cut
-        AND is_erased IS NOT true
     QUALIFY row_number() OVER (PARTITION BY criterion ORDER BY sample_order, md5(trace_id)) <= $size
 ) USING (criterion), range($repeats) AS rounds(round)
+WHERE is_erased IS NOT true
 """
 # Half Pass and half Fail by gold, as far as there are Fails. A version's set is frozen once.
 FREEZE_ANCHORS = f"""

@@ -30,6 +30,9 @@ WANTED_FOR_WEEK = """
     )
     WHERE week = $week
 """
+IS_MOSTLY_ERASED = """
+    SELECT avg(is_erased::INT) > 0.5 FROM trace_sample JOIN traces USING (week, trace_id) WHERE week = $week
+"""
 MOSTLY_FAILED = f"""
     SELECT criterion, count(*) AS n, count(*) FILTER (has_failed) AS n_failed, min(reason) FILTER (has_failed) AS reason
     FROM (
@@ -55,7 +58,9 @@ def judge_week(store: Store, project: Project, week: date, rejudge: bool = False
         return
     held = versions_in_force(store, week)
     recipes = recipes_in_force(store, week)
-    follows_changes = rejudge or week == store.value("SELECT max(week) FROM trace_sample")
+    # Another judge would have no text to judge, and would only take the week's verdicts away.
+    is_erased = bool(store.value(IS_MOSTLY_ERASED, week=week))
+    follows_changes = not is_erased and (rejudge or week == store.value("SELECT max(week) FROM trace_sample"))
     with judging(store, project, caller) as sitting:
         _apply_recorded(store, project, sitting)
         # Examples that have only now become available are no change of the user's, and wait for the next week.
@@ -79,7 +84,7 @@ def judge_week(store: Store, project: Project, week: date, rejudge: bool = False
         _report(store, f"{WEEK_STAGE}{week}", sitting)
         if not sitting.stopped and (down := _judges_that_are_down(store, week, list(current))):
             report_problems(store, f"{WEEK_STAGE}{week}", down)
-        notes = [_kept_version(week, name) for name in changed if name not in taken]
+        notes = [_kept_version(week, name, is_erased) for name in changed if name not in taken]
         report_problems(store, VERSIONS_STAGE, [*notes, *_missing_examples(current)])
 
 
@@ -174,7 +179,9 @@ def _retire_failures(store: Store) -> None:
         report_problems(store, stage, [unfinished] if stage.startswith(WEEK_STAGE) else [])
 
 
-def _kept_version(week: date, criterion: str) -> Problem:
+def _kept_version(week: date, criterion: str, is_erased: bool) -> Problem:
+    if is_erased:
+        return Problem(f"Week {week} keeps its earlier rubric and judge for '{criterion}', as its text is erased.")
     return Problem(
         f"Week {week} keeps its earlier rubric and judge for '{criterion}'. "
         f"To use the current ones, run `judge-pipeline run --week {week} --rejudge`."

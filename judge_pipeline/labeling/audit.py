@@ -98,6 +98,10 @@ def draw_audit(store: Store, settings: Settings, week: date) -> None:
     report_problems(store, "audit", [])
     if not store.value(NOT_YET_STRATIFIED, week=week):
         return
+    if week < settings.first_week_with_text:
+        message = f"The week of {week} gets no new sheets, as its text is not kept. See retention.text_weeks."
+        report_problems(store, "audit", [Problem(message)])
+        return
     batches: dict[int, ByModel] = defaultdict(lambda: defaultdict(list))
     traffic: dict[str, float] = defaultdict(float)
     routing_only = bool(settings.comparisons) and all(each.routing_only for each in settings.comparisons or ())

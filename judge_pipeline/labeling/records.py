@@ -182,11 +182,27 @@ def _check_size(archive: ZipFile) -> None:
         cells = re.findall(rb'<c r="([A-Z]+)(\d+)"[^>/]*>', archive.read(name))
         if cells and 26 ** max(len(column) for column, _ in cells) * max(int(row) for _, row in cells) > MAX_CELLS:
             raise UnreadableFile(TOO_MANY_CELLS)
+    if "content.xml" in archive.namelist() and _opendocument_cells(archive.read("content.xml")) > MAX_CELLS:
+        raise UnreadableFile(TOO_MANY_CELLS)
+
+
+def _opendocument_cells(content: bytes) -> int:
+    """The rectangles that hold a value, over all tabs. One tag may stand for a million rows or cells."""
+    n_cells = 0
+    for tab in content.split(b"</table:table>"):
+        row = column = last_row = last_column = 0
+        for kind, attributes in re.findall(rb"<table:(?:covered-)?table-(row|cell)\b([^>]*)>", tab):
+            repeats = int(found[1]) if (found := re.search(rb'-repeated="(\d{1,20})"', attributes)) else 1
+            row, column = (row + repeats, 0) if kind == b"row" else (row, column + repeats)
+            if b"value-type" in attributes:
+                last_row, last_column = row, max(last_column, column)
+        n_cells += last_row * last_column
+    return n_cells
 
 
 def delimited_rows(text: str) -> tuple[list[list[str]], str]:
     """The rows, and their separator: the one under which a row names an id column."""
-    if any(len(line[0]) > MAX_LINE_CHARACTERS for line in LINE.finditer(text)):
+    if any(line.end() - line.start() > MAX_LINE_CHARACTERS for line in LINE.finditer(text)):
         raise UnreadableFile(f"one of its lines is over {MAX_LINE_CHARACTERS // 10**6} MB. Export only the labels")
     for delimiter in ",;\t|":
         top = list(islice(csv.reader(io.StringIO(text, newline=""), delimiter=delimiter), ROWS_ABOVE_HEADER))

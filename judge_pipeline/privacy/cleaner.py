@@ -1,5 +1,6 @@
 """What has to go: all text of the erased traces, and what the patterns match in any other."""
 
+import re
 from collections.abc import Mapping, Sequence, Set
 from typing import NamedTuple
 
@@ -8,10 +9,14 @@ from judge_pipeline.redaction import redact
 from judge_pipeline.warehouse.store import Store
 
 # These reasons go on with an error's message, which may quote the trace. Warnings repeat them.
+QUOTING = (CALL_FAILED, CHECK_FAILED, CANNOT_CHECK)
 QUOTING_REASONS = f"""
 SELECT DISTINCT (rtrim(reason, '.'), split_part(reason, ': ', 1)) FROM verdicts SEMI JOIN erased_traces USING (trace_id)
-WHERE split_part(reason, ': ', 1) IN {(CALL_FAILED, CHECK_FAILED, CANNOT_CHECK)} AND contains(reason, ': ')
+WHERE split_part(reason, ': ', 1) IN {QUOTING} AND contains(reason, ': ')
 """
+# Nothing says which trace these quote: a provider's refusal of every request, and a cell that holds no label.
+OF_ANY_TRACE = re.compile(r"(?<=every request was rejected) \(.*\)|(?:(?<=: ')|(?<=^'))(?s:.*)(?=' is not a label)")
+EVERY_QUOTATION = re.compile(rf"(?:{'|'.join(f'(?<={start})' for start in QUOTING)}): .*|{OF_ANY_TRACE.pattern}")
 
 
 class Cleaner(NamedTuple):
@@ -36,4 +41,4 @@ class Cleaner(NamedTuple):
     def message(self, message: str) -> str:
         for quote, rest in self.quotes.items():
             message = message.replace(quote, rest)
-        return self.text(message)
+        return self.text(OF_ANY_TRACE.sub("", message))

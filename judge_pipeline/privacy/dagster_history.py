@@ -1,12 +1,13 @@
 """Take text out of the project's own Dagster history: checks' findings, and the previews of earlier releases."""
 
 import json
+import shutil
 import sqlite3
 from contextlib import closing
 from pathlib import Path
 from typing import Any
 
-from judge_pipeline.privacy.cleaner import Cleaner
+from judge_pipeline.privacy.cleaner import EVERY_QUOTATION, Cleaner
 from judge_pipeline.project import Project
 from judge_pipeline.schema import TABLES
 from judge_pipeline.schema.table import identifier
@@ -19,9 +20,15 @@ WHERE stored.type = 'table' AND columns.type = 'TEXT'
 """
 
 
-def scrub_dagster_history(project: Project, cleaner: Cleaner) -> None:
-    for path in sorted((project.state / "dagster/history").rglob("*.db")):
-        _scrub_database(path, cleaner)
+def scrub_dagster_history(project: Project, cleaner: Cleaner, changed_since: float) -> None:
+    home = project.state / "dagster"
+    # Earlier releases had Dagster capture what a run printed.
+    for captured in home.glob("storage/*/compute_logs"):
+        shutil.rmtree(captured)
+    for path in sorted((home / "history").rglob("*.db")):
+        # What is still in SQLite's log has not changed the file yet.
+        if path.stat().st_mtime >= changed_since or path.with_suffix(".db-wal").exists():
+            _scrub_database(path, cleaner)
 
 
 def _scrub_database(path: Path, cleaner: Cleaner) -> None:
@@ -50,7 +57,7 @@ def _cleaned(value: Any, cleaner: Cleaner) -> Any:
     if value.get("__class__") == "TableRecord":
         return value | {"data": _cleaned_row(value["data"], cleaner)}
     if value.get("__class__") == "TextMetadataEntryData" and value.get("text"):
-        return value | {"text": cleaner.message(value["text"])}
+        return value | {"text": cleaner.text(EVERY_QUOTATION.sub("", value["text"]))}
     return {name: _cleaned(each, cleaner) for name, each in value.items()}
 
 

@@ -2,6 +2,7 @@
 
 import gzip
 import os
+import re
 from pathlib import Path
 
 from judge_pipeline.config.section import encoding_of
@@ -14,17 +15,23 @@ from judge_pipeline.privacy.file_contents import EDITABLE_WORKBOOKS, cleaned_con
 from judge_pipeline.privacy.records import RecordCleaner
 from judge_pipeline.project import Project, input_files
 from judge_pipeline.warehouse.store import Store
+from judge_pipeline.warehouse.wordings import stored_rubrics
+
+ITEM_ID = re.compile(rb"k[0-9a-f]{12}")
 
 
 def scrub_label_files(store: Store, project: Project, cleaner: Cleaner, changed_since: float = 0) -> list[str]:
     """Return the files that could not be cleaned."""
-    criteria = [*store.column("SELECT DISTINCT criterion FROM rubric_versions"), *project.settings.criteria]
-    records = RecordCleaner(cleaner, criteria)
+    wordings = [(name, rubric) for (name, _), rubric in stored_rubrics(store).items()]
+    records = RecordCleaner(cleaner, [*wordings, *project.settings.rubrics.items()])
     for folder in (project.sheets, project.labels, project.reports):
         for unfinished in folder.rglob(".*.tmp"):
             unfinished.unlink()
-    unreached = []
-    for path in [*input_files(project.sheets), *input_files(project.labels), *project.reports.glob("*/[!.]*.csv")]:
+    label_files = [*input_files(project.sheets), *input_files(project.labels)]
+    unreached = [
+        project.name_of(path) for path in _ignored_files(project, set(label_files)) if _has_item(path, cleaner)
+    ]
+    for path in [*label_files, *project.reports.glob("*/[!.]*.csv")]:
         if path.stat().st_ctime < changed_since or (path.parent.name, path.suffix) == (TASKS, ".xml"):
             continue
         try:
@@ -37,6 +44,18 @@ def scrub_label_files(store: Store, project: Project, cleaner: Cleaner, changed_
         except (UnreadableFile, PermissionError):
             unreached.append(project.name_of(path))
     return unreached
+
+
+def _ignored_files(project: Project, label_files: set[Path]) -> list[Path]:
+    """Such as an editor's hidden copy of a sheet."""
+    paths = [*project.sheets.rglob("*"), *project.labels.rglob("*")]
+    return [path for path in paths if path not in label_files and path.is_file()]
+
+
+def _has_item(path: Path, cleaner: Cleaner) -> bool:
+    return bool(cleaner.item_ids) and any(
+        found.decode() in cleaner.item_ids for found in ITEM_ID.findall(path.read_bytes())
+    )
 
 
 def _scrub_long_text(path: Path, cleaner: Cleaner) -> None:

@@ -16,8 +16,8 @@ class Progress(BaseModel):
     n_erased: int | None = 0
     patterns: str = digest([])
     started_at: float = 0
-    # Whether the previews that earlier releases gave Dagster have been emptied.
-    is_history_clean: bool = False
+    # When Dagster's history was last cleaned.
+    history_cleaned_at: float = 0
 
     @classmethod
     def read(cls, project: Project) -> "Progress":

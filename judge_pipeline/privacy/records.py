@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
-from judge_pipeline.config.rubrics import LABEL_WORDS
+from judge_pipeline.config.rubrics import LABEL_WORDS, Rubric
 from judge_pipeline.config.settings import fold
 from judge_pipeline.labeling.exports import PASSED_ON
 from judge_pipeline.labeling.records import ROWS_ABOVE_HEADER, is_header
@@ -12,7 +12,7 @@ from judge_pipeline.privacy.cleaner import Cleaner
 from judge_pipeline.spreadsheets import without_text_mark
 
 # A field is known by its path: its folded name, after those of the objects around it.
-PLAIN_FIELDS = {*PASSED_ON, "id", "criterion", "annotator", "label", "opinions"}
+PLAIN_FIELDS = {*PASSED_ON, "id", "criterion", "annotator", "opinions"}
 LANGFUSE_FIELDS = {
     *("traceid", "observationid", "name", "source", "timestamp", "datatype"),
     *("value", "stringvalue", "authoruserid", "authorusername"),
@@ -28,10 +28,12 @@ SHOWN_TEXTS = ("input", "output", "output_a", "output_b", "data/input", "data/ou
 
 
 class RecordCleaner:
-    def __init__(self, cleaner: Cleaner, criteria: Collection[str]) -> None:
+    def __init__(self, cleaner: Cleaner, rubrics: Collection[tuple[str, Rubric]]) -> None:
+        """`rubrics` has every wording, each with its criterion."""
         self.cleaner = cleaner
-        answers = {f"{fold(name)}{ending}" for name in criteria for ending in ("", ".responses")}
-        self._kept = PLAIN_FIELDS | LABEL_STUDIO_FIELDS | answers
+        self._rubrics = [rubric for _, rubric in rubrics]
+        self._kept = PLAIN_FIELDS | LABEL_STUDIO_FIELDS | {f"{fold(name)}.responses" for name, _ in rubrics}
+        self._answers = {"label", *(fold(name) for name, _ in rubrics)}
 
     def record(self, record: Any) -> Any:
         if not isinstance(record, dict):
@@ -40,9 +42,9 @@ class RecordCleaner:
         return self._value(record, "", self._is_erased(fields), _is_langfuses(fields))
 
     def grid(self, rows: Sequence[Sequence[str]]) -> list[list[str]]:
-        """A table without our header is not ours, and stays."""
+        """Above the header, or in a table without one, a row is known by an item's id in any of its cells."""
         start = next((index for index, row in enumerate(rows[:ROWS_ABOVE_HEADER]) if is_header(row)), len(rows))
-        cleaned = [list(row) for row in rows[: start + 1]]
+        cleaned = [*map(self._row_without_header, rows[:start]), *map(list, rows[start : start + 1])]
         for row in rows[start + 1 :]:
             names = [*map(fold, rows[start]), *[""] * len(row)]
             fields = dict(zip(names, row, strict=False))
@@ -51,6 +53,10 @@ class RecordCleaner:
                 [self._value(cell, name or "unnamed", *about) for name, cell in zip(names, row, strict=False)]
             )
         return cleaned
+
+    def _row_without_header(self, row: Sequence[str]) -> list[str]:
+        is_erased = any(cell.strip().casefold() in self.cleaner.item_ids for cell in row)
+        return [self._value(cell, "unnamed", is_erased, False) for cell in row]
 
     def _is_erased(self, fields: Mapping[str, Any]) -> bool:
         inner = fields["data"] if isinstance(fields.get("data"), dict) else fields
@@ -71,6 +77,8 @@ class RecordCleaner:
             return [self._value(each, path, is_erased, is_langfuses) for each in value]
         is_score_field = is_langfuses and path.replace("_", "") in LANGFUSE_FIELDS
         if is_score_field or path in self._kept or path.endswith(ARGILLA_ENDINGS):
+            return value
+        if path in self._answers and any(rubric.read_label(str(value).strip()) for rubric in self._rubrics):
             return value
         if not isinstance(value, str):
             return None if is_erased else value

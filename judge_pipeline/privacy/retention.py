@@ -7,7 +7,6 @@ from judge_pipeline.privacy.progress import Progress
 from judge_pipeline.project import Project
 from judge_pipeline.traces.batches import STORED_KEY
 from judge_pipeline.warehouse.store import Store
-from judge_pipeline.weeks import WEEK, last_complete_week
 
 # The anchors that each person had last, and the anchors and examples of the judges that are at work.
 IN_USE = """
@@ -41,7 +40,7 @@ def expire_text(store: Store, project: Project) -> None:
     settings = project.settings
     if settings.retention.text_weeks is None:
         return
-    kept_from = last_complete_week(settings.timezone) - (settings.retention.text_weeks - 1) * WEEK
+    kept_from = settings.first_week_with_text
     old = set(
         store.column("SELECT trace_id FROM traces WHERE week < $kept_from AND NOT is_erased", kept_from=kept_from)
     )

@@ -17,7 +17,7 @@ from judge_pipeline.files import write_whole
 from judge_pipeline.judging.journal import Journal
 from judge_pipeline.pages.alignment import write_pack
 from judge_pipeline.pages.report import write_report
-from judge_pipeline.privacy.cleaner import Cleaner
+from judge_pipeline.privacy.cleaner import EVERY_QUOTATION, Cleaner
 from judge_pipeline.privacy.dagster_history import scrub_dagster_history
 from judge_pipeline.privacy.label_files import scrub_label_files
 from judge_pipeline.privacy.progress import Progress
@@ -40,17 +40,23 @@ def scrub(store: Store, project: Project) -> list[str]:
     now = Progress.of(project, store.value("SELECT count(*) FROM erased_traces"), started_at)
     new_patterns = project.settings.traces.redact if done.patterns != now.patterns else []
     if new_patterns or done.n_erased != now.n_erased:
-        unreached = _scrub_everything(store, project, Cleaner.load(store, new_patterns), done.is_history_clean)
-        done = done.model_copy(update={"is_history_clean": True})
-    elif now.n_erased:
+        history_since = 0 if new_patterns else done.history_cleaned_at
+        unreached = _scrub_everything(store, project, Cleaner.load(store, new_patterns), history_since)
+        done.history_cleaned_at = started_at
+        # Label files that came since the last time have yet to meet the patterns that are not new.
+        if project.settings.traces.redact and not new_patterns:
+            started_at = done.started_at
+    elif now.n_erased or project.settings.traces.redact:
         # Someone who had a sheet open may have saved its text again.
-        unreached = scrub_label_files(store, project, Cleaner.load(store, []), done.started_at)
+        cleaner = Cleaner.load(store, project.settings.traces.redact)
+        unreached = scrub_label_files(store, project, cleaner, done.started_at)
     else:
         unreached = []
     report_problems(store, STAGE, map(_unreached_problem, unreached))
     # Files that were not reached are tried again each time.
-    checked_at = 0 if unreached else started_at
-    now.model_copy(update={"is_history_clean": done.is_history_clean, "started_at": checked_at}).write(project)
+    now.started_at = 0 if unreached else started_at
+    now.history_cleaned_at = done.history_cleaned_at
+    now.write(project)
     return unreached
 
 
@@ -58,14 +64,13 @@ def _unreached_problem(file: str) -> Problem:
     return Problem(f"{file} could not be read, and may hold text that is erased or redacted. Clean or remove it.")
 
 
-def _scrub_everything(store: Store, project: Project, cleaner: Cleaner, is_history_clean: bool) -> list[str]:
+def _scrub_everything(store: Store, project: Project, cleaner: Cleaner, history_since: float) -> list[str]:
     """Our own database comes last, since it says what the others may quote."""
     with closing(Journal(project)) as journal:
         journal.absorb(store)
     clear_scratch(project)
     unreached = scrub_label_files(store, project, cleaner)
-    if cleaner.quotes or cleaner.patterns or not is_history_clean:
-        scrub_dagster_history(project, cleaner)
+    scrub_dagster_history(project, cleaner, history_since)
     if project.warehouse.exists():
         swap_in_snapshot(project, lambda target: _copy_snapshot(project, cleaner, target), n_kept=1)
         _write_pages_again(project, cleaner)
@@ -101,10 +106,10 @@ def _write_pages_again(project: Project, cleaner: Cleaner) -> None:
                 write_pack(warehouse, project, criterion, week, early=False)
         for report in project.reports.glob("????-??-??.html"):
             # A report has no trace's text, but names categories and repeats warnings.
-            if cleaner.patterns or any(quote in html.unescape(report.read_text("utf-8")) for quote in cleaner.quotes):
+            if cleaner.patterns or EVERY_QUOTATION.search(html.unescape(report.read_text("utf-8"))):
                 write_report(warehouse, project, date.fromisoformat(report.stem))
     alerts = project.state / "alerts.json"
-    if alerts.exists() and (cleaner.quotes or cleaner.patterns):
+    if alerts.exists():
         write_whole(alerts, json.dumps([cleaner.message(each) for each in json.loads(alerts.read_bytes())]).encode())
 
 

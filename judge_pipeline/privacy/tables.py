@@ -7,7 +7,7 @@ from functools import partial
 import polars as pl
 
 from judge_pipeline.judging.specs import Example, JudgeSpec
-from judge_pipeline.privacy.cleaner import Cleaner
+from judge_pipeline.privacy.cleaner import QUOTING, Cleaner
 from judge_pipeline.redaction import redact_json
 from judge_pipeline.schema import TABLES
 from judge_pipeline.schema.table import Column, Table
@@ -16,8 +16,9 @@ from judge_pipeline.warehouse.rewriting import rewrite_column
 from judge_pipeline.warehouse.store import Store
 
 IS_ERASED = "trace_id IN (SELECT trace_id FROM erased_ids)"
+WITHOUT_QUOTATION = f"IF(split_part(reason, ': ', 1) IN {QUOTING}, split_part(reason, ': ', 1), reason)"
 # What an erased trace's column holds, where that is not NULL.
-BLANKS = {"input": "''", "output": "''", "extra": "'{}'", "reason": "split_part(reason, ': ', 1)"}
+BLANKS = {"input": "''", "output": "''", "extra": "'{}'", "reason": WITHOUT_QUOTATION}
 EXAMPLE_TEXTS = ("input", "output", "reference", "context", "extra", "note")
 
 
@@ -47,7 +48,7 @@ def _erase(store: Store, cleaner: Cleaner, table: Table, column: Column) -> None
         blank = "true" if column.name == "is_erased" else BLANKS.get(column.name, "NULL")
         is_left = f"{column.name} IS DISTINCT FROM {blank}"
         store.execute(f"UPDATE {table.name} SET {column.name} = {blank} WHERE {IS_ERASED} AND {is_left}")
-    elif cleaner.quotes:
+    elif cleaner.trace_ids:
         rewrite_column(store, table.name, column.name, cleaner.message)
 
 

@@ -12,7 +12,8 @@ import pytest
 from judge_pipeline_tests.llm_server import HANG, fail_wrong_answers
 from judge_pipeline_tests.projects import criterion, make_project, write_traces
 
-MEMORY_CAP = 1500 * 2**20
+# The libraries reserve about half of this before any file is read.
+MEMORY_CAP = 3 * 2**30
 LAUGHS = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(40))
 
 

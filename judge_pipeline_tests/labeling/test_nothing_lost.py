@@ -167,3 +167,13 @@ def test_git_adds_nothing_private_of_a_new_project_and_no_state_of_an_older_one(
     (issued.state / ".gitignore").unlink()
     run_steps(issued, None)
     assert not any(file.startswith(".state") for file in staged(issued))
+
+
+def test_an_opendocument_sheet_may_end_in_a_million_empty_rows_but_not_in_filled_ones(issued):
+    rows = '<table:table-row table:number-rows-repeated="1000000">{}</table:table-row>'
+    cell = '<table:table-cell {} table:number-columns-repeated="90"/>'
+    write_ods(issued.labels / "ana.ods", filled(anas(issued)), rows.format(cell.format("")))
+    write_ods(
+        issued.labels / "big.ods", anas(issued), rows.format(cell.format('office:value-type="float" office:value="1"'))
+    )
+    assert progress(issued) == (50, 0) and "big.ods was not read: it spans more than" in problems(issued)

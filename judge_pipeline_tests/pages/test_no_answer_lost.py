@@ -61,7 +61,10 @@ def test_no_keystroke_that_is_meant_as_text_becomes_a_label(project, page):
     with serving(project) as links:
         open_page(page, links["ana"])
         page.keyboard.type("fwrong\nf, and promises a full refund\n")
-        page.keyboard.type("oops, full stop")
+        for text in ("promises a full refund", "but it promises", "oops\b\b, full stop"):
+            for key in text:
+                page.keyboard.press("Backspace" if key == "\b" else key)
+            page.keyboard.press("Enter")
         expect(page.locator("#notice")).to_contain_text("looks like text")
         saved(page)
     assert labels(project) == [("fail", "wrong, and promises a full refund")] * 2

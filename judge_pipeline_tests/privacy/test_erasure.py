@@ -14,7 +14,7 @@ import pytest
 from judge_pipeline.privacy import scrubbing
 from judge_pipeline.project import Project
 from judge_pipeline_tests.labeling.opendocument import write_ods
-from judge_pipeline_tests.llm_server import LlmServer, verdict
+from judge_pipeline_tests.llm_server import LlmServer, error, verdict
 from judge_pipeline_tests.privacy.searching import figures, files_with
 from judge_pipeline_tests.projects import (
     ROOT,
@@ -229,7 +229,7 @@ def test_traces_that_are_only_in_the_exports_lose_their_reasoning_and_are_never_
 
 def test_an_errors_quotation_a_pair_and_a_sheet_that_is_saved_again_are_reached(tmp_path, cli):
     (tmp_path / "own.py").write_text(
-        "def check(row):\n    return row['difficulty'] > 0 or 'Ordin' in row['output'] or int(row['output'])\n"
+        "def check(row):\n    return row['difficulty'] > 2 or 'Ordin' in row['output'] or int(row['output'])\n"
     )
     pairwise = {"kind": "pairwise", "question": "Which is better?", "judge": {"recorded": "tool"}}
     project = make_project(tmp_path, criteria={"correct": criterion(check="own:check"), "better": pairwise})
@@ -243,6 +243,25 @@ def test_an_errors_quotation_a_pair_and_a_sheet_that_is_saved_again_are_reached(
     write_csv(sheet, open_in_a_spreadsheet)
     run_steps(project, None)
     assert files_with(project, SECRET) == [] and rate(project)["n_labels"] == 30
+
+
+def test_text_in_odd_places_is_reached_or_named(tmp_path, server, cli):
+    project = make_project(tmp_path, labels=FEW_READS)
+    write_traces(project, n=3, models=["m"], customer=word, input=word)
+    run_steps(project)
+    sheet = project.sheets / str(WEEK) / "annotator.csv"
+    items = [item | {"correct": f"Fail, says {item['input']}"} for item in read_sheet(sheet)]
+    book = openpyxl.Workbook()
+    for tab, rows in ((book.active, [items[0]]), (book.create_sheet(), [])):
+        for row in [*rows, *(item.values() for item in items)]:
+            tab.append(list(row))
+    book.save(project.labels / "two-tabs.xlsx")
+    hidden = shutil.copy(sheet, project.labels / ".annotator.csv.swp")
+    server.respond = lambda call: error(400, f"Invalid input: {SECRET}")
+    project = make_project(tmp_path, criteria={"correct": criterion(model="openai/smol", api_base=server.url)})
+    assert SECRET in cli(project, "run").text
+    code, text = cli(project, *ERASE)
+    assert code == 1 and hidden.name in text and files_with(project, SECRET) == [project.name_of(hidden)]
 
 
 def test_other_tools_exports_keep_their_labels_and_a_file_that_cannot_be_read_is_named(tmp_path, cli):

@@ -124,4 +124,4 @@ def test_notes_and_recorded_reasoning_are_redacted_as_they_come_in(tmp_path):
     run_steps(project)
     write_csv(project.labels / "b.csv", [about | {"annotator": "ben", "label": "Fail", "note": PRIVATE}])
     run_steps(project)
-    assert files_with(project, "11-1111") == ["labels/b.csv"]
+    assert files_with(project, "11-1111") == []

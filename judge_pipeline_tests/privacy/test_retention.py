@@ -4,8 +4,8 @@ import pytest
 
 from judge_pipeline.weeks import last_complete_week
 from judge_pipeline_tests.privacy.searching import files_with
-from judge_pipeline_tests.projects import make_project, query, run_steps, write_csv
-from judge_pipeline_tests.real_traffic.traffic import answers, audit
+from judge_pipeline_tests.projects import criterion, make_project, problems, query, rate, run_steps, write_csv
+from judge_pipeline_tests.real_traffic.traffic import answers, audit, export
 
 SETTINGS = {"labels": {"per_model": 20, "shared_set": 0, "anchors": 4}, "sample": {"traces_per_model": 30}}
 
@@ -30,3 +30,13 @@ def test_old_text_goes_and_the_anchors_stay_unless_told_otherwise(tmp_path, keep
         assert left == (anchors if keep_in_use else []) and query(project, "FROM pass_rates ORDER BY ALL") == before
     assert not query(project, f"FROM traces WHERE is_erased AND week > '{weeks[0]}'")
     assert bool(files_with(project, f"Question a-{weeks[0]}", f"Reason of {weeks[0]}")) == keep_in_use
+
+
+def test_a_week_whose_text_is_not_kept_gets_no_sheet_and_keeps_its_judge(tmp_path):
+    project = make_project(tmp_path, retention={"text_weeks": 1})
+    export(project, "a", answers("a", 30, 0.7))
+    run_steps(project)
+    before = rate(project)
+    assert "gets no new sheets" in problems(project) and not project.sheets.exists()
+    run_steps(make_project(tmp_path, criteria={"correct": criterion(check={"json": True})}), rejudge=True)
+    assert rate(project) == before and "as its text is erased" in problems(project)

@@ -4,7 +4,9 @@ const DOUBTS = ["fail", "unsure"];
 const $ = (id) => document.getElementById(id);
 // After a key that means nothing here, the person is typing text. Keys count again after this pause.
 const TYPING_PAUSE_MS = 1500;
-let cards = [], at = 0, active = 0, typingUntil = 0, isLoaded = false;
+// Two letters this close together may be one word, so an answer waits this long before it is sent.
+const WORD_GAP_MS = 400;
+let cards = [], at = 0, active = 0, typingUntil = 0, isLoaded = false, lastKey = { time: -Infinity };
 
 function element(tag, properties, ...children) {
   const made = Object.assign(document.createElement(tag), properties);
@@ -116,7 +118,13 @@ function choose(index, label) {
   const card = cards[at], { name } = card.criteria[index];
   notify("");
   saveNote();
-  send({ key: card.key, answers: { [name]: label }, answers_before: { ...card.answers } });
+  const before = { ...card.answers }, place = at;
+  const takeBack = send({ key: card.key, answers: { [name]: label }, answers_before: before }, { heldMs: WORD_GAP_MS });
+  lastKey.undo = () => {
+    if (!takeBack()) return;
+    card.answers = before;
+    show(place);
+  };
   card.answers[name] = label;
   drawState();
   active = index + 1 < card.criteria.length ? index + 1 : card.criteria.findIndex((each) => !(each.name in card.answers));
@@ -147,13 +155,14 @@ function move(step) {
   drawCriteria();
 }
 
+const isAnswer = (key) => cards.some(({ criteria }) => criteria.some(({ choices }) => choices.some((each) => each.key === key)));
+
 // B goes back only where it is an answer on no item, so that pressing it twice never labels one.
 function shortcuts() {
   const card = cards[at];
-  const isAnswer = (key) => cards.some(({ criteria }) => criteria.some(({ choices }) => choices.some((each) => each.key === key)));
   const choices = card?.criteria[active]?.choices ?? [];
   return {
-    arrowleft: back, backspace: back, arrowright: next, enter: next, ...(!isAnswer("b") && { b: back }),
+    arrowleft: back, arrowright: next, enter: next, ...(!isAnswer("b") && { b: back }),
     ...(card && { n: writeNote, j: () => move(1), k: () => move(-1) }),
     ...(card?.can_be_skipped && { s: next }),
     ...Object.fromEntries(choices.map(({ key, label }) => [key, () => choose(active, label)])),
@@ -176,11 +185,15 @@ onkeydown = (event) => {
   const key = event.key.toLowerCase();
   const isInNote = event.target === $("note");
   const action = (isInNote ? { enter: !event.shiftKey && next, escape: () => $("note").blur() } : shortcuts())[key];
-  const isTyping = event.timeStamp < typingUntil;
-  if (!isInNote && key.length === 1 && (isTyping || (!action && key !== " " && cards[at]))) {
+  const wordStart = event.timeStamp - lastKey.time < WORD_GAP_MS ? lastKey : {};
+  lastKey = { key, time: isInNote ? -Infinity : event.timeStamp };
+  // "bu" starts words such as "but", and would otherwise go back and make an answer unsure.
+  const startsText = (!action && key !== " " && !isAnswer(key)) || (wordStart.key === "b" && key === "u" && !wordStart.undo);
+  if (!isInNote && key.length === 1 && (startsText || event.timeStamp < typingUntil)) {
     event.preventDefault();
+    wordStart.undo?.();
     typingUntil = event.timeStamp + TYPING_PAUSE_MS;
-    return notify("That looks like text, so the keys are off until you pause. Press N to write a note.");
+    return notify("That looks like text, so it gave no answer, and the keys are off until you pause. Press N to write a note.");
   }
   if (!action) return;
   event.preventDefault();
@@ -196,7 +209,7 @@ function resume(loaded) {
     if (card) Object.assign(card.answers, change.answers);
     if (card && "note" in change) card.note = card.sentNote = change.note;
     const isDraft = name.startsWith("draft/");
-    send(change, isDraft ? undefined : name);
+    send(change, isDraft ? {} : { name });
     if (isDraft) forget(name);
   }
   const open = cards.findIndex(isOpen);

@@ -31,15 +31,28 @@ function nameOfNewChange() {
 }
 
 // Changes go one after another, so that the last answer given is the last on disk.
-function send(change, name = nameOfNewChange()) {
+// One that is held waits that long, and can be taken back meanwhile by the function that is returned.
+function send(change, { name = nameOfNewChange(), heldMs = 0 } = {}) {
+  const held = new Promise((resolve) => setTimeout(resolve, heldMs));
+  const remove = () => {
+    forget(name);
+    outbox.splice(outbox.indexOf(change), 1);
+  };
+  let isOnItsWay = false;
   keep(name, change);
   outbox.push(change);
   saving = saving.then(async () => {
+    await held;
+    if (!outbox.includes(change)) return;
+    isOnItsWay = true;
     const reply = await deliver(change);
-    forget(name);
-    outbox.shift();
+    remove();
     settled(change, reply);
   });
+  return () => {
+    if (!isOnItsWay) remove();
+    return !isOnItsWay;
+  };
 }
 
 // It ends only with the server's last word: the item's state, or a refusal that trying again would not change.
