@@ -45,12 +45,12 @@ function drawState() {
   const done = cards.filter((card) => isDone(card) && !isUnsent(card)).length;
   const unsent = new Set(outbox.map(({ key }) => key)).size;
   const open = cards.filter(isOpen).length;
-  const where = hasStorage ? "They are kept in this browser, and are sent as soon as it can be done." : "Keep this page open.";
+  const where = hasStorage ? "This browser keeps them, and tries again." : "Keep this page open.";
   Object.assign($("bar"), { max: cards.length || 1, value: done });
   $("progress").textContent = `${done} of ${cards.length} done`;
   Object.assign($("state"), unsent ? { textContent: `${unsent} not saved`, className: trouble ? "fail" : "quiet" } : { textContent: "Saved", className: "quiet" });
   $("trouble").hidden = !trouble;
-  $("trouble").textContent = `${trouble} Your answers on ${unsent} ${unsent === 1 ? "item are" : "items are"} not saved yet. ${where}`;
+  $("trouble").textContent = `${trouble} Your latest answers are not saved yet. ${where}`;
   $("closing").textContent = unsent ? "Some answers are not saved yet." : open ? `Still open: ${open}.` : "Nothing is waiting for you.";
   $("advice").textContent = unsent ? "Keep this page open until they are." : "Every answer is saved. You can close this page, or go back.";
 }
