@@ -106,7 +106,7 @@ def step(
 
 @step("inputs", erasure.ERASED_TRACES)
 def redacted_text(run: Run) -> None:
-    """Stored text meets any new pattern before more goes out, and an erasure that was cut short is finished."""
+    """One row per erased trace. Stored text meets any new pattern first, and an erasure that was cut short ends."""
     scrub(run.store, run.project)
 
 

@@ -238,6 +238,9 @@ TRACE_INDEX = Table(
         number("cost_usd", "What the answer cost."),
         number("latency_ms", "How long it took."),
         flag("call_failed", "Whether the call gave no answer. Such rows are here only while their file is being read."),
+        flag(
+            "is_own_call", "Whether it is a call of our judge. Such rows are here only while their file is being read."
+        ),
         text("cause", "Why the row is rejected. Such rows are here only while their file is being read."),
         SPAN_TRACE._replace(description="For a row from one file of spans, its trace as in `trace_parts`."),
         Column("call_key", "UBIGINT", "The digest of a gateway's own id for the call, where it logs one."),

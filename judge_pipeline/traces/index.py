@@ -157,6 +157,7 @@ def _insert_rows(store: Store, project: Project, table: InputTable, number: int,
     # A quoted cell is cut short, where a pattern might no longer match it, so the quotation goes as a whole.
     cause = "regexp_replace(cause, '(?s) ''.*'' is ', ' is ')" if project.settings.traces.redact else "cause"
     rows = trace_rows(store, table)
+    is_own = is_own_call(store, project.settings, table)
     of_exports = ""
     if table.format_name:
         of_exports = f"""{"NULL" if is_joined else "span_trace"} AS trace, {key_of("gateway_id")} AS call_key,
@@ -167,10 +168,12 @@ def _insert_rows(store: Store, project: Project, table: InputTable, number: int,
         SELECT {number} AS file_id, row, {of_exports}
             CASE WHEN cause IS NULL THEN {day_of_timestamp(store, project.settings.timezone)} END AS day,
             {key_of("trace_id")} AS trace_key, {key_of("nullif(named_request, trace_id)")} AS request_key,
-            model, policy, arm, cost_usd, latency_ms, call_failed, {cause} AS cause
-        FROM ({rows}) WHERE NOT {is_own_call(store, project.settings, table)}""",
+            model, policy, arm, cost_usd, latency_ms, call_failed, {cause} AS cause, {is_own} AS is_own_call
+        FROM ({rows})""",
         **table.parameters,
     )
+    # As a condition on the query above, this would have each record unpacked twice.
+    store.execute(f"DELETE FROM trace_index WHERE file_id = {number} AND is_own_call")
 
 
 def _remember(store: Store, origin: Origin, number: int | None, problem: Problem | None) -> None:

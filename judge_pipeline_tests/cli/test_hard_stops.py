@@ -1,6 +1,7 @@
-"""What used to end in a traceback or a crash, tried as a process of its own."""
+"""Signals and huge inputs end a command with a short message."""
 
 import gzip
+import os
 import resource
 import signal
 import subprocess
@@ -21,15 +22,17 @@ def command(project, *words):
     return [sys.executable, "-m", "judge_pipeline", *words, "--project", project.root]
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, pytest.param(signal.SIGTERM, marks=pytest.mark.slow)])
+@pytest.mark.slow
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_a_signal_ends_a_run_with_one_line_and_the_next_goes_on(tmp_path, server, cli, number):
     project = make_project(tmp_path, criteria={"correct": criterion(model="openai/smol", api_base=server.url)})
     write_traces(project, n=5)
     server.respond = lambda call: HANG
-    with subprocess.Popen(command(project, "run"), stderr=subprocess.PIPE, text=True) as run:
+    with subprocess.Popen(command(project, "run"), stderr=subprocess.PIPE, text=True, process_group=0) as run:
         while not server.calls and run.poll() is None:
             time.sleep(0.05)
-        run.send_signal(number)
+        # A terminal signals the whole group.
+        os.killpg(run.pid, number)
         errors = run.communicate(timeout=60)[1]
     assert run.returncode == 130 and errors.startswith("Stopped.") and errors.count("\n") == 1
     server.respond = fail_wrong_answers

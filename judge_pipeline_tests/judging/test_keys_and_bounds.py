@@ -22,6 +22,8 @@ def keys(server, monkeypatch):
         monkeypatch.setenv(name, f"default-key-of-{name}")
 
 
+# litellm's own types for some providers make pydantic warn.
+@pytest.mark.filterwarnings("ignore:.*ReadOnly")
 @pytest.mark.parametrize("provider", PROVIDERS.split())
 def test_no_default_key_goes_to_another_address(bench, server, keys, provider):
     server.respond = lambda call: error(401, "No entry")

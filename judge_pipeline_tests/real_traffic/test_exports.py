@@ -1,4 +1,4 @@
-"""Exports of other tools that gave a wrong result without a word."""
+"""Exports of other tools that could give a wrong result without a word."""
 
 import json
 import shutil

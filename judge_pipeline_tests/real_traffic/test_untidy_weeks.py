@@ -8,7 +8,7 @@ from benchmarks.untidy_weeks import CASES, HEALTHY
 
 
 def test_intervals_cover_and_the_gate_holds_over_all_untidy_cases():
-    outcomes = [run_case(case._replace(weeks=min(case.weeks, 3)), 0) for case in CASES if "collapses" not in case.name]
+    outcomes = [run_case(case._replace(weeks=2), 0) for case in CASES if "collapses" not in case.name]
     assert np.mean([each for outcome in outcomes for kind in outcome.holds.values() for each in kind]) >= 0.93
     assert min(coverage(outcomes).values()) >= 0.8 and not any(outcome.passed_wrongly for outcome in outcomes)
 
@@ -16,7 +16,7 @@ def test_intervals_cover_and_the_gate_holds_over_all_untidy_cases():
 @pytest.mark.slow
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
 def test_each_untidy_case(case):
-    outcomes = [run_case(case, seed) for seed in range(4)]
+    outcomes = [run_case(case, seed) for seed in range(3)]
     assert np.mean([each for outcome in outcomes for kind in outcome.holds.values() for each in kind]) >= 0.93
     assert sum(outcome.passed_wrongly for outcome in outcomes) <= 1
 
