@@ -160,6 +160,7 @@ def test_erased_text_is_in_no_file_no_number_moves_and_it_is_not_read_in_again(l
     assert not any("[erased]" in sheet.read_text() for sheet in (lived_in.sheets / str(WEEKS[3])).glob("*.csv"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "step", ["scrub_label_files", "swap_in_snapshot", "_write_pages_again", "_write_database_anew"]
 )
