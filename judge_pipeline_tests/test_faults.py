@@ -130,7 +130,8 @@ main()
 def test_only_the_judge_is_contacted_and_its_key_is_written_nowhere(tmp_path, server):
     key = "sk-test-0123456789abcdef"
     server.script = [reply(f"Your key is {key}"), error(400, f"Bad request with {key}")]
-    project = make_project(tmp_path, criteria={"correct": criterion(model="openai/gpt-4o-mini", api_base=server.url)})
+    judge = criterion(model="openai/gpt-4o-mini", api_base=server.url, api_key_env="OPENAI_API_KEY")
+    project = make_project(tmp_path, criteria={"correct": judge})
     write_traces(project, n=3)
     command = [sys.executable, "-c", WATCHED_RUN, "run", "--project", project.root]
     run = subprocess.run(command, env=os.environ | {"OPENAI_API_KEY": key}, capture_output=True, text=True, check=True)

@@ -106,6 +106,7 @@ def test_a_check_that_does_not_end_leaves_its_trace_unscored(bench, check):
     assert bench.verdicts() == ["pass", "unscored", "pass"] and "check_timeout_seconds" in bench.problems()[0]
 
 
+@pytest.mark.slow
 def test_while_the_judge_is_down_the_run_fails_and_the_sheets_wait(tmp_path, server, cli):
     judge = criterion(model="openai/smol", api_base=server.url)
     project = make_project(tmp_path, criteria={"correct": judge}, judging={"retries": 0, "probes": {"items": 0}})

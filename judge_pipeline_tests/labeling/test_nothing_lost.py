@@ -78,6 +78,7 @@ def test_sorting_a_sheet_after_filling_it_in_neither_makes_nor_hides_skips(issue
     assert progress(issued) == (20, 2)
 
 
+@pytest.mark.slow
 def test_an_absent_annotators_open_items_go_to_a_stand_in_under_their_own_name(issued, cli):
     fill_sheets(issued, who="ben")
     write_csv(issued.labels / "ana.csv", filled(anas(issued)[:10]))

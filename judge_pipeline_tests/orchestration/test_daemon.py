@@ -3,13 +3,14 @@ import socket
 import subprocess
 import sys
 import time
+from datetime import timedelta
 
 import dagster as dg
 import pytest
 
 from judge_pipeline.orchestration.home import dagster_home
 from judge_pipeline.weeks import last_complete_week
-from judge_pipeline_tests.projects import fill_sheets, make_project, rate, write_traces
+from judge_pipeline_tests.projects import WEEK, fill_sheets, make_project, query, rate, run_steps, write_traces
 
 
 def wait_for(instance, tag):
@@ -21,11 +22,17 @@ def wait_for(instance, tag):
 
 
 @pytest.mark.slow
-def test_the_schedule_and_the_sensor_fire_under_the_real_daemon(issued, page):
+def test_the_schedule_and_the_sensor_fire_under_the_real_daemon(tmp_path, page):
     week = last_complete_week("UTC")
-    project = make_project(issued.root, schedule="* * * * *")
+    before = week - timedelta(weeks=1)
+    project = make_project(tmp_path)
+    for each in (WEEK, before):
+        write_traces(project, each)
+        run_steps(project, each)
+    # The daemon's first run then finds text to erase, and writes the database anew in the middle of its work.
+    project = make_project(tmp_path, schedule="* * * * *", retention={"text_weeks": 2})
     write_traces(project, week)
-    fill_sheets(project)
+    fill_sheets(project, before)
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = str(free.getsockname()[1])
     command = [sys.executable, "-m", "judge_pipeline", "ui", "--project", project.root, "--port", port]
@@ -37,4 +44,5 @@ def test_the_schedule_and_the_sensor_fire_under_the_real_daemon(issued, page):
             wait_for(instance, {"dagster/schedule_name": "every_week"})
         finally:
             ui.send_signal(signal.SIGINT)
-    assert [rate(project)["basis"], rate(project, week=week)["basis"]] == ["audited", "carried"]
+    assert [rate(project, week=each)["basis"] for each in (before, week)] == ["audited", "carried"]
+    assert query(project, "SELECT DISTINCT week FROM traces WHERE is_erased") == [{"week": WEEK}]

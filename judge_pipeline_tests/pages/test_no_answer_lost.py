@@ -32,6 +32,7 @@ def open_page(page, link):
     expect(page.locator("#texts")).to_be_visible()
 
 
+@pytest.mark.slow
 def test_with_the_server_hung_the_true_state_is_in_view_and_answers_outlive_the_page(project, page):
     page.set_viewport_size({"width": 375, "height": 667})
     page.on("dialog", lambda dialog: dialog.accept())
@@ -86,6 +87,7 @@ def test_b_twice_at_the_end_of_a_pairwise_sheet_changes_nothing(tmp_path, page):
     assert labels(project) == [("tie", None)]
 
 
+@pytest.mark.slow
 def test_a_stale_tab_does_not_undo_a_newer_answer(project, page):
     with serving(project) as links:
         stale = page.context.browser.new_page()
@@ -99,6 +101,7 @@ def test_a_stale_tab_does_not_undo_a_newer_answer(project, page):
     assert labels(project) == [("fail", "wrong"), ("pass", "wrong")]
 
 
+@pytest.mark.slow
 def test_the_adjudicator_skips_keeps_an_item_open_by_being_unsure_and_changes_a_ruling_later(tmp_path, page):
     project = make_project(tmp_path, labels={"per_model": 0, "shared_set": 3}, **TEAM)
     write_traces(project, n=3)

@@ -114,6 +114,7 @@ def lived_in(_lived_in, tmp_path):
     return Project(shutil.copytree(_lived_in[0].root, tmp_path / "project", symlinks=True))
 
 
+@pytest.mark.slow
 def test_erased_text_is_in_no_file_no_number_moves_and_it_is_not_read_in_again(lived_in, _lived_in, cli):
     server, before = _lived_in[1], figures(lived_in)
     labels = "SELECT * EXCLUDE (note, file) FROM label_events ORDER BY sequence"
@@ -215,6 +216,7 @@ def test_it_asks_first_and_refuses_a_misspelt_column(issued, cli, monkeypatch):
     ]
 
 
+@pytest.mark.slow
 def test_traces_that_are_only_in_the_exports_lose_their_reasoning_and_are_never_stored(tmp_path, cli):
     project = make_project(tmp_path, labels=FEW_READS, sample={"traces_per_model": 30})
     for week in WEEKS[:2]:
@@ -228,6 +230,7 @@ def test_traces_that_are_only_in_the_exports_lose_their_reasoning_and_are_never_
     assert files_with(project, SECRET) == [] and rate(project, week=WEEKS[1])["n_unscored"] > 0
 
 
+@pytest.mark.slow
 def test_an_errors_quotation_a_pair_and_a_sheet_that_is_saved_again_are_reached(tmp_path, cli):
     (tmp_path / "own.py").write_text(
         "def check(row):\n    return row['difficulty'] > 2 or 'Ordin' in row['output'] or int(row['output'])\n"
@@ -246,6 +249,7 @@ def test_an_errors_quotation_a_pair_and_a_sheet_that_is_saved_again_are_reached(
     assert files_with(project, SECRET) == [] and rate(project)["n_labels"] == 30
 
 
+@pytest.mark.slow
 def test_text_in_odd_places_is_reached_or_named(tmp_path, server, cli):
     project = make_project(tmp_path, labels=FEW_READS)
     write_traces(project, n=3, models=["m"], customer=word, input=word)

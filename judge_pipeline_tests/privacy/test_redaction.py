@@ -82,6 +82,7 @@ def test_the_docs_pattern_gets_through_a_long_blob_and_an_endless_one_is_refused
         redact("a" * 60, ["(a+)+b"])
 
 
+@pytest.mark.slow
 def test_a_pattern_that_is_added_later_reaches_all_that_is_stored_and_all_that_goes_out_again(tmp_path, server, cli):
     server.respond = lambda call: verdict("Fail" if "wrong" in call.output else "Pass", "It is for anna@example.org.")
     judge = criterion(model="openai/smol", api_base=server.url, examples=2)

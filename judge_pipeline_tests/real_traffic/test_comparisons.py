@@ -78,6 +78,7 @@ def test_late_traces_do_not_drop_an_audited_week_or_clear_its_fall(good_weeks, c
 
 
 @pytest.mark.parametrize("hidden_by", ["unsure labels", "a new model"])
+@pytest.mark.slow
 def test_the_gate_says_no_where_a_collapse_could_hide(good_weeks, cli, hidden_by):
     model = "new" if hidden_by == "a new model" else "small"
     fooled = answers("cheap", 500, 0.6, WEEKS[10], tnr=0.1, model=model, policy="cheap")

@@ -33,6 +33,7 @@ def test_traces_that_are_exported_again_with_the_right_date_take_their_labels_al
     assert query(project, "FROM sheets WHERE n_done < n_items") == [] and "do not count" not in problems(project)
 
 
+@pytest.mark.slow
 def test_part_of_a_week_can_move_to_another_that_is_drawn(project, cli):
     audit(project, WEEK, answers("a", 300, 0.9))
     misdated = answers("b", 300, 0.5, WEEKS[1])
@@ -83,6 +84,7 @@ def test_a_model_that_is_renamed_within_a_week_has_one_audit(tmp_path):
     assert (row["n_traces"], row["n_labels"]) == (600, 50) and row["ci_low"] <= 0.7 <= row["ci_high"]
 
 
+@pytest.mark.slow
 def test_a_composite_becomes_a_judged_criterion_of_the_same_name_and_back(tmp_path, cli):
     judged = criterion(check={"requires": ["right"]})
     composite = {"correct": criterion(), "plain": judged, "good": {"all_of": ["correct", "plain"]}}

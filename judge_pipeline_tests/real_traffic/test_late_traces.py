@@ -76,6 +76,7 @@ def test_a_sliver_is_counted_and_widens_the_interval_without_a_sheet(project):
     assert after["cost_per_1k_usd"] == pytest.approx(2)
 
 
+@pytest.mark.slow
 def test_a_run_takes_up_the_late_traces_of_an_earlier_week_and_carries_them(project, cli):
     for week in WEEKS[:3]:
         audit(project, week, answers("early", 400, 0.8, week))
@@ -114,6 +115,7 @@ def test_the_gate_says_no_until_usual_traffic_comes_or_its_gap_is_confirmed(proj
     assert "incomplete" not in problems(project)
 
 
+@pytest.mark.slow
 def test_an_export_that_is_made_again_with_other_ids_does_not_double_its_week(project):
     rows = audit(project, WEEK, answers("a", 300, 0.8))
     export(project, str(WEEK), [row | {"trace_id": f"new-{row['trace_id']}"} for row in rows])
