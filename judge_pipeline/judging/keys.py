@@ -38,8 +38,10 @@ def key_for(judge: Judge, provider: str, litellm: Any) -> str | None:
         if key := os.environ.get(variable, "").strip():
             return key
         raise CallError("fatal", f"the environment variable {variable} is not set", "Set it to the key")
-    _, _, own_key, usual_address = litellm.get_llm_provider(judge.model)
-    in_environment = list(filter(None, (os.environ.get(name.format(provider.upper())) for name in ADDRESS_VARIABLES)))
+    # A model's name may leave out the provider, where its address gives that away.
+    name = str(judge.model).removeprefix(f"{provider}/")
+    _, _, own_key, usual_address = litellm.get_llm_provider(f"{provider}/{name}")
+    in_environment = list(filter(None, (os.environ.get(each.format(provider.upper())) for each in ADDRESS_VARIABLES)))
     own_domains = OWN_DOMAINS.get(provider) or (() if in_environment else (urlsplit(usual_address or "").hostname,))
     addresses = [judge.api_base] if judge.api_base else in_environment
     if not all(_is_within(address, own_domains) for address in addresses):

@@ -118,3 +118,8 @@ def test_while_the_judge_is_down_the_run_fails_and_the_sheets_wait(tmp_path, ser
     code, text = cli(project, "run")
     assert code == 0 and "No price is known for openai/smol" in text
     assert {row["stratum"] for row in facts(project, "FROM audit_sample")} == {"passes", "fails correct"}
+
+
+def test_a_model_whose_provider_is_known_by_its_address_gets_that_providers_key(keys):
+    judge = Judge(model="llama", api_base="https://api.groq.com/openai/v1")
+    assert key_for(judge, "groq", load_litellm()) == "default-key-of-GROQ_API_KEY"
