@@ -5,59 +5,12 @@ from itertools import product
 
 import numpy as np
 
-from benchmarks.audit_design import audited_counts
-from benchmarks.simulation import JUDGES, World
-from judge_pipeline.analysis.groups import GroupKey, TrafficGroup
-from judge_pipeline.analysis.plan import Budget, Planner
-from judge_pipeline.hashing import seed_of
-from judge_pipeline.labeling.audit import Candidate
-from judge_pipeline.stats.audited import audited
-from judge_pipeline.stats.looks import accumulate, decide
-from judge_pipeline.stats.planning import least_enough
-from judge_pipeline.stats.rollup import Group, rollup
-from judge_pipeline_tests.projects import WEEK
-
-MARGIN, WEEKS = 0.03, 12
-EXPERIMENTS = [World(theta, *JUDGES[judge], 50) for theta, judge in product((0.8, 0.9, 0.97), (1, 3))]
-
-
-def false_non_inferior(world: World, trials: int) -> tuple[float, float]:
-    """With Δ at −margin and a judge that flatters the candidate: any look saying so, and the last covering."""
-    rng, worse = np.random.default_rng(seed_of(world)), world._replace(theta=world.theta - MARGIN, tnr=world.tnr - 0.2)
-    wrong, covered = 0, 0
-    for _ in range(trials):
-        weeks = [(worse.cells(rng), world.cells(rng)) for _ in range(WEEKS)]
-        looks = [
-            accumulate(
-                [(audited(candidate, 1 / n) - audited(baseline, 1 / n)) * (1 / n) for candidate, baseline in weeks[:n]]
-            )
-            for n in range(1, WEEKS + 1)
-        ]
-        wrong += any(decide(look, MARGIN) == "non_inferior" for look in looks)
-        covered += looks[-1].holds(-MARGIN)
-    return wrong / trials, covered / trials
-
-
-def audited_week(world: World, n_labels: int, rng: np.random.Generator) -> TrafficGroup:
-    truth = rng.random(2000) < world.theta
-    passed = world.judge(truth, rng).tolist()
-    candidates = [
-        Candidate(index, "m", "", False, 1.0, True, [] if ok else ["c"], False) for index, ok in enumerate(passed)
-    ]
-    (rows,) = audited_counts(candidates, ["pass" if ok else "fail" for ok in passed], truth, n_labels, rng).values()
-    return TrafficGroup(WEEK, GroupKey("m", "default", "routed", False), "m", len(truth), rows)
-
-
-def reached_over_planned(world: World, target: float, trials: int) -> np.ndarray:
-    """Plan from four weeks of 50 labels, then label a new week as planned."""
-    rng, ratios = np.random.default_rng(seed_of(world, target)), []
-    for _ in range(trials):
-        history = [audited_week(world, 50, rng) for _ in range(4)]
-        planner = Planner(history[:1], history, {})
-        n = least_enough(lambda n, planner=planner: planner.width(planner.groups, Budget(n)) <= target, 20, 2000)
-        week = audited_week(world, n, rng)
-        ratios.append(rollup([Group(1, week.cells)], rng).estimate().width / target)
-    return np.array(ratios)
+from testbed.simulations.decisions import (
+    EXPERIMENTS,
+    false_non_inferior,
+    reached_over_planned,
+)
+from testbed.simulations.worlds import JUDGES, World
 
 
 def main(trials: int) -> None:

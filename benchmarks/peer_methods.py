@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from benchmarks.simulation import by_verdict
 from judge_pipeline.stats import Estimate, corrected_rate
 from judge_pipeline.stats.textbook import wilson
+from testbed.simulations.worlds import by_verdict
 
 ALPHA = 0.05
 # Its default of 20,000 is too slow for thousands of weeks. It is timed at the default.

@@ -12,11 +12,11 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from benchmarks.coverage import generator
 from benchmarks.peer_methods import OURS, Method, Week, available_methods
-from benchmarks.public_data import DATA, judged_and_labelled
-from benchmarks.simulation import JUDGES, LABEL_COUNTS, N_TRACES, RATES, Score, World, score
 from judge_pipeline.stats import corrected_rate
+from testbed.simulations.coverage import generator
+from testbed.simulations.public_data import DATA, judged_and_labelled
+from testbed.simulations.worlds import JUDGES, LABEL_COUNTS, N_TRACES, RATES, Score, World, score
 
 PUBLIC_JUDGES = {"evouna": "gpt-3.5-turbo-instruct", "nq301": "gpt-4"}
 PUBLIC_LABELS = 100

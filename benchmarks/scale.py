@@ -13,7 +13,7 @@ from statistics import median
 import duckdb
 
 from judge_pipeline.project import Project
-from judge_pipeline_tests.projects import WEEK, criterion, fill_sheets, make_project, run_steps, write_traces
+from testbed.projects import WEEK, criterion, fill_sheets, make_project, run_steps, write_traces
 
 FIRST_WEEK = WEEK - timedelta(weeks=26)
 TRACES = f"""
@@ -33,7 +33,7 @@ print(time.perf_counter() - start)
 OUR_PASS = f"""
 import datetime, pathlib, sys, time
 from judge_pipeline.project import Project
-from judge_pipeline.traces.sampling import draw_sample
+from judge_pipeline.traces.sample.sampling import draw_sample
 from judge_pipeline.warehouse.store import open_store
 project = Project(pathlib.Path(sys.argv[1]))
 start = time.perf_counter()

@@ -2,43 +2,9 @@
 
 import sys
 
-import numpy as np
-import polars as pl
-
-from benchmarks.audit_design import audited_groups
-from benchmarks.public_data import evouna, require_data
-from benchmarks.simulation import HEADER, Score, score, summary
-from judge_pipeline.config.checks import BuiltinCheck
-from judge_pipeline.hashing import seed_of
-from judge_pipeline.judging.builtin_checks import faults
-from judge_pipeline.labeling.audit import Candidate
-from judge_pipeline.stats.rollup import rollup
-
-CHECK = BuiltinCheck(reference="contained", reference_separator="/")
-
-
-def one_model(traces: pl.DataFrame, with_check: bool, trials: int) -> Score:
-    """Each trial resamples the model's answers with replacement as a week, and labels 100 of them."""
-    rng = np.random.default_rng(seed_of(traces["model"][0], with_check))
-    truth, passed = traces["truth"].to_numpy(), traces["passed"].to_numpy()
-    matched = np.array([not any(faults(CHECK, row)) for row in traces.iter_rows(named=True)])
-
-    def trial():
-        week = rng.integers(len(traces), size=len(traces))
-        signals = zip(passed[week].tolist(), (with_check & (passed != matched))[week].tolist(), strict=True)
-        candidates = [
-            Candidate(index, "model", "", False, 1.0, True, [] if ok else ["correct"], False, doubted)
-            for index, (ok, doubted) in enumerate(signals)
-        ]
-        verdicts = np.where(passed[week], "pass", "fail").tolist()
-        return rollup(audited_groups(candidates, verdicts, truth[week], 100, rng), rng).estimate(), truth.mean()
-
-    return score(trial, trials)
-
-
-def scores(with_check: bool, trials: int) -> list[Score]:
-    return [one_model(traces, with_check, trials) for traces in evouna().partition_by("model")]
-
+from testbed.simulations.public_data import require_data
+from testbed.simulations.second_stratifier import scores
+from testbed.simulations.worlds import HEADER, summary
 
 if __name__ == "__main__":
     require_data()

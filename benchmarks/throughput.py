@@ -10,13 +10,13 @@ from statistics import median
 import psutil
 
 from benchmarks.fake_judge import fake_judge
-from judge_pipeline.judging.litellm_setup import load_litellm, release_litellm
-from judge_pipeline.judging.prompts import TEMPLATE, render_prompt, reply_format
+from judge_pipeline.judging.llm.litellm_setup import load_litellm, release_litellm
+from judge_pipeline.judging.llm.prompts import TEMPLATE, render_prompt, reply_format
 from judge_pipeline.judging.weekly import judge_week
 from judge_pipeline.project import Project
-from judge_pipeline.traces.sampling import draw_sample
+from judge_pipeline.traces.sample.sampling import draw_sample
 from judge_pipeline.warehouse.store import open_store
-from judge_pipeline_tests.projects import WEEK, criterion, make_project, write_traces
+from testbed.projects import WEEK, criterion, make_project, write_traces
 
 MODEL, CONCURRENCY = "openai/gpt-4o-mini", 16
 

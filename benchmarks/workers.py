@@ -7,7 +7,7 @@ from statistics import median
 
 from benchmarks.fake_judge import fake_judge
 from benchmarks.throughput import bare, ours
-from judge_pipeline.judging.cluster import local_cluster
+from judge_pipeline.judging.llm.cluster import local_cluster
 
 ROUNDS, CALLS = 7, 1500
 

@@ -10,8 +10,8 @@ from hypothesis import HealthCheck, settings
 from judge_pipeline.cli.main import main
 from judge_pipeline.project import PROJECT_VARIABLE, Project
 from judge_pipeline.warehouse.store import CONNECTION_CONFIG
-from judge_pipeline_tests.llm_server import LlmServer
-from judge_pipeline_tests.projects import make_project, run_steps, write_traces
+from testbed.llm_server import LlmServer
+from testbed.projects import make_project, run_steps, write_traces
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)

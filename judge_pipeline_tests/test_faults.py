@@ -11,15 +11,14 @@ from datetime import UTC, date, datetime
 
 import pytest
 
-from benchmarks.kills import CONCURRENCY, copy_of, ready_project, start_run
+from judge_pipeline.defs import steps
+from judge_pipeline.defs.automation import REFRESH_JOB
+from judge_pipeline.defs.launch import execute
 from judge_pipeline.errors import InputError
-from judge_pipeline.orchestration import steps
-from judge_pipeline.orchestration.automation import REFRESH_JOB
-from judge_pipeline.orchestration.launch import execute
 from judge_pipeline.schema import TABLES
 from judge_pipeline.warehouse.store import open_store
-from judge_pipeline_tests.llm_server import error, fail_wrong_answers, reply
-from judge_pipeline_tests.projects import (
+from testbed.llm_server import error, fail_wrong_answers, reply
+from testbed.projects import (
     WEEK,
     WEEKS,
     criterion,
@@ -33,6 +32,7 @@ from judge_pipeline_tests.projects import (
     run_steps,
     write_traces,
 )
+from testbed.simulations.kills import CONCURRENCY, copy_of, ready_project, start_run
 
 
 @pytest.mark.slow

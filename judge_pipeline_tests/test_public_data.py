@@ -8,9 +8,8 @@ import numpy as np
 import polars as pl
 import pytest
 
-from benchmarks import scores_and_pairs
 from judge_pipeline.project import Project
-from judge_pipeline_tests.projects import (
+from testbed.projects import (
     SHARED,
     WEEK,
     WEEKS,
@@ -23,6 +22,7 @@ from judge_pipeline_tests.projects import (
     run_steps,
     write_traces,
 )
+from testbed.simulations import scores_and_pairs
 
 
 def replay(name, project):

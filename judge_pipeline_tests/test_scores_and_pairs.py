@@ -8,12 +8,12 @@ import pytest
 from statsmodels.stats.inter_rater import cohens_kappa
 
 from judge_pipeline.config.rubrics import Rubric
-from judge_pipeline.judging.replies import read_reply
+from judge_pipeline.judging.llm.replies import read_reply
 from judge_pipeline.stats.agreement import agreement
 from judge_pipeline.stats.belief import Belief
 from judge_pipeline.stats.ranking import bradley_terry, spearman
-from judge_pipeline_tests.llm_server import reply, verdict
-from judge_pipeline_tests.projects import (
+from testbed.llm_server import reply, verdict
+from testbed.projects import (
     WEEK,
     WEEKS,
     criterion,

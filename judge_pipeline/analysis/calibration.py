@@ -12,6 +12,7 @@ from judge_pipeline.analysis.evidence import Evidence
 from judge_pipeline.analysis.groups import TrafficGroup, is_audited, total, traffic_of
 from judge_pipeline.analysis.refresh import generator, joined, refresh
 from judge_pipeline.config.settings import Settings
+from judge_pipeline.formatting import listed
 from judge_pipeline.schema.table import Table
 from judge_pipeline.stats.accuracy import Audit, Calibration, LabelledSet, accuracy
 from judge_pipeline.stats.belief import Belief
@@ -21,7 +22,6 @@ from judge_pipeline.stats.estimate import Estimate
 from judge_pipeline.stats.rollup import Group, rollup
 from judge_pipeline.warehouse.store import Row, Store
 from judge_pipeline.weeks import WEEK
-from judge_pipeline.wording import listed
 
 Basis = Literal["audited", "carried", "uncalibrated"]
 WEEKS_CARRIED = 4

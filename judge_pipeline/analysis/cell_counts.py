@@ -4,9 +4,9 @@ from judge_pipeline.analysis.refresh import refresh, week_digests
 from judge_pipeline.config.settings import Settings
 from judge_pipeline.schema.labeling import CUT
 from judge_pipeline.schema.results import CALIBRATION_CELLS
+from judge_pipeline.warehouse.rubrics import stored_rubrics
 from judge_pipeline.warehouse.store import Store
 from judge_pipeline.warehouse.views import WAITING
-from judge_pipeline.warehouse.wordings import stored_rubrics
 
 ANSWERS = "MAP {'pass': 1, 'a': 1, 'tie': 0.5, 'b': 0, 'fail': 0}"
 # Only labels drawn in a recorded way count. Hand-picked and shared items would bias the rate.

@@ -13,8 +13,8 @@ from judge_pipeline.analysis.groups import GroupKey, TrafficGroup, rejudged
 from judge_pipeline.analysis.refresh import week_digests
 from judge_pipeline.config.rubrics import Rubric
 from judge_pipeline.config.settings import Settings
+from judge_pipeline.warehouse.rubrics import stored_rubrics
 from judge_pipeline.warehouse.store import Row, Store
-from judge_pipeline.warehouse.wordings import stored_rubrics
 
 JUDGE_CHANGES = """
 SELECT DISTINCT week, criterion, judge_version FROM judge_probes

@@ -7,8 +7,8 @@ import typer
 
 from judge_pipeline.cli.options import Folder, choose_project
 from judge_pipeline.cli.printing import command, say
+from judge_pipeline.defs.home import dagster_home
 from judge_pipeline.errors import InputError
-from judge_pipeline.orchestration.home import dagster_home
 from judge_pipeline.warehouse import backup as archives
 from judge_pipeline.warehouse.store import now
 

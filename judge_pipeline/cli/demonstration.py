@@ -9,10 +9,10 @@ import typer
 from judge_pipeline.cli.options import Folder, choose_project, parse_week
 from judge_pipeline.cli.printing import command, heading, print_table, say, shown_path
 from judge_pipeline.cli.summary import print_comparisons, print_problems
+from judge_pipeline.formatting import percent, percent_range, raw_rate
 from judge_pipeline.warehouse.publish import read_warehouse
 from judge_pipeline.warehouse.store import Row
 from judge_pipeline.weeks import last_complete_week, week_of
-from judge_pipeline.wording import percent, percent_range, raw_rate
 
 SIMULATED = "Everything here is simulated: the traffic, the judge and the annotators. No key or network is used."
 

@@ -7,10 +7,10 @@ import typer
 from judge_pipeline.cli.options import Candidate, Criterion, Folder, Name, Week, open_project
 from judge_pipeline.cli.printing import say
 from judge_pipeline.errors import InputError
+from judge_pipeline.formatting import latest_week_of, percent, percent_range, points_within, spend_of
 from judge_pipeline.warehouse.publish import read_warehouse
 from judge_pipeline.warehouse.store import Row
 from judge_pipeline.weeks import WEEK, last_complete_week
-from judge_pipeline.wording import latest_week_of, percent, percent_range, points_within, spend_of
 
 
 def gate(

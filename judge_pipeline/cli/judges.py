@@ -14,10 +14,10 @@ from judge_pipeline.cli.summary import unpriced_note
 from judge_pipeline.config.judges import Judge
 from judge_pipeline.config.loading import load_section
 from judge_pipeline.errors import InputError
+from judge_pipeline.formatting import dollars, percent, percent_range
 from judge_pipeline.project import Project
 from judge_pipeline.stats.estimate import proportion
 from judge_pipeline.warehouse.store import Row, open_store
-from judge_pipeline.wording import dollars, percent, percent_range
 
 SHOWN_CHARACTERS = 400
 
@@ -79,8 +79,8 @@ def _list_errors(title: str, rows: Sequence[Row]) -> None:
 
 
 def print_dry_run(project: Project, week: date | None, backfill: bool, rejudge: bool) -> None:
-    from judge_pipeline.orchestration.dry_run import quote_run
-    from judge_pipeline.orchestration.launch import weeks_to_run
+    from judge_pipeline.defs.dry_run import quote_run
+    from judge_pipeline.defs.launch import weeks_to_run
 
     with open_store(project) as store:
         weeks = weeks_to_run(store, project, week, backfill, rejudge)

@@ -12,10 +12,10 @@ from judge_pipeline.cli.options import Folder, Week, open_project, parse_week
 from judge_pipeline.cli.printing import command, print_table, say, shown_path
 from judge_pipeline.errors import InputError
 from judge_pipeline.files import write_whole
-from judge_pipeline.labeling import label_studio, reassigning
-from judge_pipeline.labeling.inbox import TASKS
-from judge_pipeline.labeling.reissue import reissue
-from judge_pipeline.labeling.sheet import load_sheet
+from judge_pipeline.labeling.returns.inbox import TASKS
+from judge_pipeline.labeling.sheets import label_studio, reassigning
+from judge_pipeline.labeling.sheets.reissue import reissue
+from judge_pipeline.labeling.sheets.sheet import load_sheet
 from judge_pipeline.pages.alignment import write_pack
 from judge_pipeline.warehouse.publish import read_warehouse
 from judge_pipeline.warehouse.store import open_store
@@ -87,7 +87,7 @@ def relabel(
 ) -> None:
     """Issue a week's items again for one criterion, under today's wording. Earlier labels are kept."""
     opened = open_project(project)
-    from judge_pipeline.orchestration.launch import refresh_results
+    from judge_pipeline.defs.launch import refresh_results
 
     with open_store(opened) as store:
         week, n_traces = reissue(store, opened, criterion, week, shared)
@@ -105,7 +105,7 @@ def reassign(
 ) -> None:
     """Give an absent annotator's open items to another, on a new sheet under that person's name."""
     opened = open_project(project)
-    from judge_pipeline.orchestration.launch import refresh_results
+    from judge_pipeline.defs.launch import refresh_results
 
     with open_store(opened) as store:
         sheets = reassigning.reassign(store, opened, absent, stand_in, week)

@@ -9,14 +9,14 @@ import typer
 
 from judge_pipeline.analysis.calibration import Calibrations
 from judge_pipeline.analysis.groups import TrafficGroup, slices
-from judge_pipeline.analysis.plan import Budget, Planner, planner_for, settles
+from judge_pipeline.analysis.rates.plan import Budget, Planner, planner_for, settles
 from judge_pipeline.cli.options import Candidate, Criterion, Folder, Name, open_project
 from judge_pipeline.cli.printing import command, heading, print_table, say
 from judge_pipeline.errors import InputError
+from judge_pipeline.formatting import points_within
 from judge_pipeline.project import Project
 from judge_pipeline.stats.planning import least_enough
 from judge_pipeline.warehouse.store import Row, Store, open_store
-from judge_pipeline.wording import points_within
 
 MOST_WEEKS = 52
 MOST_LISTED = 12

@@ -12,14 +12,14 @@ from judge_pipeline.cli.judges import print_dry_run
 from judge_pipeline.cli.options import Folder, Week, choose_project, open_project
 from judge_pipeline.cli.printing import command, say, shown_path
 from judge_pipeline.cli.summary import print_summary
+from judge_pipeline.defs.home import dagster_home
 from judge_pipeline.errors import InputError, PipelineError
-from judge_pipeline.orchestration.home import dagster_home
+from judge_pipeline.formatting import listed
 from judge_pipeline.pages.report import write_report
 from judge_pipeline.project import Project, input_files
-from judge_pipeline.traces.traffic import confirm_gaps
+from judge_pipeline.traces.traffic.summary import confirm_gaps
 from judge_pipeline.warehouse.publish import read_warehouse
 from judge_pipeline.warehouse.store import locked, open_store
-from judge_pipeline.wording import listed
 
 
 def run(
@@ -36,7 +36,7 @@ def run(
         return print_dry_run(open_project(project), week, backfill, rejudge)
     with _alerting(choose_project(project)):
         opened = open_project(project)
-        from judge_pipeline.orchestration.launch import run_pipeline
+        from judge_pipeline.defs.launch import run_pipeline
 
         week = run_pipeline(opened, week, backfill, rejudge)
         with read_warehouse(opened) as warehouse:
@@ -54,7 +54,7 @@ def run(
 def confirm(project: Folder = None, week: Week = None) -> None:
     """Say that an incomplete week really had no more traffic, as on a holiday or after a model was retired."""
     opened = open_project(project)
-    from judge_pipeline.orchestration.launch import refresh_results
+    from judge_pipeline.defs.launch import refresh_results
 
     with locked(opened):
         with open_store(opened) as store:
@@ -67,7 +67,7 @@ def confirm(project: Folder = None, week: Week = None) -> None:
 
 @contextmanager
 def _alerting(project: Project) -> Iterator[None]:
-    from judge_pipeline.orchestration.alerts import Undelivered, send_alerts
+    from judge_pipeline.defs.alerts import Undelivered, send_alerts
 
     failure = None
     try:

@@ -58,8 +58,8 @@ def _write_settings(project: Project, lines: list[str]) -> None:
 
 def _start_from(project: Project, export: Path) -> str:
     """Write the settings and show the first traces. Returns what is left to do about them."""
-    from judge_pipeline.traces.proposal import FILL_IN, MissingColumnsError
-    from judge_pipeline.traces.reading.table import UnreadableFileError
+    from judge_pipeline.ingest.table import UnreadableFileError
+    from judge_pipeline.traces.files.proposal import FILL_IN, MissingColumnsError
 
     name = project.name_of(export)
     lines = ["  sources:", f"    - path: {json.dumps(name, ensure_ascii=False)}   # or a glob, or a folder"]
@@ -82,8 +82,8 @@ def _start_from(project: Project, export: Path) -> str:
 
 
 def _show_traces(project: Project, name: str) -> None:
-    from judge_pipeline.traces.origins import list_origins
-    from judge_pipeline.traces.preview import preview
+    from judge_pipeline.traces.files.preview import preview
+    from judge_pipeline.traces.files.sources import list_origins
 
     # A project keeps the settings that it first loaded.
     project = Project(project.root)

@@ -4,11 +4,7 @@ from collections.abc import Sequence
 from datetime import UTC, date, datetime, timedelta
 
 from judge_pipeline.cli.printing import command, heading, print_table, say, shown_path
-from judge_pipeline.labeling.inbox import label_files
-from judge_pipeline.project import Project
-from judge_pipeline.warehouse.store import Row, Store, now
-from judge_pipeline.weeks import last_complete_week
-from judge_pipeline.wording import (
+from judge_pipeline.formatting import (
     dollars,
     latest_week_of,
     listed,
@@ -21,6 +17,10 @@ from judge_pipeline.wording import (
     reassign_words,
     spend_of,
 )
+from judge_pipeline.labeling.returns.inbox import label_files
+from judge_pipeline.project import Project
+from judge_pipeline.warehouse.store import Row, Store, now
+from judge_pipeline.weeks import last_complete_week
 
 EXIT_CODES = {"warning": 0, "failure": 1, "bad_input": 2}
 MOST_LISTED = 12

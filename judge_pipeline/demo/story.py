@@ -7,13 +7,13 @@ from pathlib import Path
 
 import polars as pl
 
+from judge_pipeline.defs.automation import SHEETS_JOB, WEEKLY_JOB
+from judge_pipeline.defs.launch import execute
 from judge_pipeline.demo import folder
 from judge_pipeline.demo.annotators import return_sheets
 from judge_pipeline.demo.traffic import TRUTH_COLUMNS, simulate_week
 from judge_pipeline.errors import InputError
 from judge_pipeline.files import write_whole
-from judge_pipeline.orchestration.automation import SHEETS_JOB, WEEKLY_JOB
-from judge_pipeline.orchestration.launch import execute
 from judge_pipeline.project import Project
 from judge_pipeline.weeks import WEEK
 

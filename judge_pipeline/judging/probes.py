@@ -2,8 +2,8 @@
 
 from datetime import date
 
+from judge_pipeline.judging.evaluator import Panel
 from judge_pipeline.judging.outcomes import CALL_FAILED, Task
-from judge_pipeline.judging.panel import Panel
 from judge_pipeline.progress import track
 from judge_pipeline.project import Project
 from judge_pipeline.schema.probes import PROBE_VERDICTS

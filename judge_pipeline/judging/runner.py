@@ -5,10 +5,10 @@ from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from judge_pipeline.judging.calls import Caller
+from judge_pipeline.judging.evaluator import Panel
+from judge_pipeline.judging.llm.calls import Caller
 from judge_pipeline.judging.outcomes import CALL_FAILED, CHECK_FAILED, Outcome, Task
-from judge_pipeline.judging.panel import Panel
-from judge_pipeline.judging.recorded import judge_recorded
+from judge_pipeline.judging.recorded.applying import judge_recorded
 from judge_pipeline.judging.scores import cut_scores
 from judge_pipeline.progress import track
 from judge_pipeline.project import Project

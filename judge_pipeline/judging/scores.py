@@ -8,8 +8,8 @@ from contextlib import suppress
 from judge_pipeline.config.rubrics import Rubric
 from judge_pipeline.config.settings import Settings
 from judge_pipeline.judging.outcomes import Outcome, unscored
+from judge_pipeline.warehouse.rubrics import stored_rubrics
 from judge_pipeline.warehouse.store import Store
-from judge_pipeline.warehouse.wordings import stored_rubrics
 
 # With less of the probability on the scale's own tokens, a weighted mean of them would say little.
 LEAST_MASS_ON_SCALE = 0.25

@@ -11,8 +11,8 @@ from judge_pipeline.config.judges import CONNECTION_SETTINGS, Judge
 from judge_pipeline.config.rubrics import Rubric
 from judge_pipeline.errors import InputError
 from judge_pipeline.hashing import digest
-from judge_pipeline.judging.checks import load_check
-from judge_pipeline.judging.prompts import CLOSING, STEPS_TEMPLATE, TEMPLATE, names_in, render_prompt, reply_format
+from judge_pipeline.judging.checks.loading import load_check
+from judge_pipeline.judging.llm.prompts import CLOSING, STEPS_TEMPLATE, TEMPLATE, names_in, render_prompt, reply_format
 from judge_pipeline.project import Project
 
 Example = dict[str, Any]

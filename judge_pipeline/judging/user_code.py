@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from judge_pipeline.deadlines import OutOfTime, deadline
 from judge_pipeline.errors import InputError
 from judge_pipeline.hashing import digest
-from judge_pipeline.judging.redaction import Redactor
+from judge_pipeline.judging.secrets import Redactor
 
 # Long enough to load a model.
 SECONDS_TO_IMPORT = 300

@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from datetime import date
 
-from judge_pipeline.judging.calls import Caller
 from judge_pipeline.judging.labelled import WANTED_FOR_LABELS
+from judge_pipeline.judging.llm.calls import Caller
 from judge_pipeline.judging.outcomes import CALL_FAILED, CHECK_FAILED
 from judge_pipeline.judging.probes import probe_anchors, probe_stability
 from judge_pipeline.judging.runner import Sitting, judging, run_judges

@@ -3,8 +3,8 @@
 from judge_pipeline.config.settings import Settings
 from judge_pipeline.labeling.human_labels import NO_LONGER_ASKED
 from judge_pipeline.schema.labeling import DISAGREEMENTS, GOLD_LABELS
+from judge_pipeline.warehouse.rubrics import stored_rubrics
 from judge_pipeline.warehouse.store import Store
-from judge_pipeline.warehouse.wordings import stored_rubrics
 
 # A label is turned back to the stored order. The words of a note cannot be.
 WITH_MARKED_NOTES = """

@@ -6,12 +6,12 @@ from pathlib import Path
 
 from judge_pipeline.config.settings import Settings
 from judge_pipeline.files import write_whole
-from judge_pipeline.labeling.sheet import shown_texts
+from judge_pipeline.labeling.sheets.sheet import shown_texts
 from judge_pipeline.pages.rendering import render
 from judge_pipeline.project import Project
 from judge_pipeline.spreadsheets import csv_text
+from judge_pipeline.warehouse.rubrics import stored_rubrics
 from judge_pipeline.warehouse.store import Row, Store
-from judge_pipeline.warehouse.wordings import stored_rubrics
 
 DISAGREEMENTS = """
 SELECT d.*, model, category, input, output, reference, context, arm, extra ->> 'output_b' AS output_b,

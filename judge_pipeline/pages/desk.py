@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from pydantic import BaseModel, Field
 
-from judge_pipeline.labeling.inbox import page_lock
+from judge_pipeline.labeling.returns.inbox import page_lock
 from judge_pipeline.pages.queues import Card, adjudicators_cards, annotators_cards
 from judge_pipeline.project import Project
 from judge_pipeline.warehouse.publish import read_warehouse

@@ -9,12 +9,12 @@ from typing import Any
 
 from judge_pipeline.config.rubrics import OTHER_WAY_ROUND, Rubric
 from judge_pipeline.hashing import digest
-from judge_pipeline.labeling.inbox import PAGE_LOGS
-from judge_pipeline.labeling.sheet import load_sheet
+from judge_pipeline.labeling.returns.inbox import PAGE_LOGS
+from judge_pipeline.labeling.sheets.sheet import load_sheet
 from judge_pipeline.pages.alignment import disagreements
 from judge_pipeline.project import Project
+from judge_pipeline.warehouse.rubrics import stored_rubrics
 from judge_pipeline.warehouse.store import Row, Store
-from judge_pipeline.warehouse.wordings import stored_rubrics
 
 OPEN_SHEETS = "FROM sheets WHERE annotator = $name AND n_done - n_skipped < n_items ORDER BY week DESC, sheet"
 SHEET_OF_ITEM = "SELECT week, sheet FROM items WHERE annotator = $name AND item_id = $item_id"

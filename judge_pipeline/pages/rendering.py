@@ -2,7 +2,7 @@
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from judge_pipeline import wording
+from judge_pipeline import formatting as wording
 
 TEMPLATES = Environment(
     loader=PackageLoader("judge_pipeline.pages"), autoescape=True, undefined=StrictUndefined, trim_blocks=True

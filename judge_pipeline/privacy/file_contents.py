@@ -9,8 +9,8 @@ import openpyxl
 import polars as pl
 from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
 
-from judge_pipeline.labeling.records import WORKBOOKS, decode, delimited_rows, workbook_tabs
-from judge_pipeline.labeling.unreadable import UnreadableFile
+from judge_pipeline.labeling.returns.records import WORKBOOKS, decode, delimited_rows, workbook_tabs
+from judge_pipeline.labeling.returns.unreadable import UnreadableFile
 from judge_pipeline.privacy.records import RecordCleaner
 
 # Other workbooks can be read and not written, so they come back as xlsx.

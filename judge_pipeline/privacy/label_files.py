@@ -7,15 +7,15 @@ from pathlib import Path
 
 from judge_pipeline.config.section import encoding_of
 from judge_pipeline.files import write_whole
-from judge_pipeline.labeling.inbox import LONG_TEXTS, TASKS, digest_of, page_lock
-from judge_pipeline.labeling.records import ENDINGS_READ, WORKBOOKS, ending_of, read_bytes
-from judge_pipeline.labeling.unreadable import UnreadableFile
+from judge_pipeline.labeling.returns.inbox import LONG_TEXTS, TASKS, digest_of, page_lock
+from judge_pipeline.labeling.returns.records import ENDINGS_READ, WORKBOOKS, ending_of, read_bytes
+from judge_pipeline.labeling.returns.unreadable import UnreadableFile
 from judge_pipeline.privacy.cleaner import Cleaner
 from judge_pipeline.privacy.file_contents import EDITABLE_WORKBOOKS, cleaned_content
 from judge_pipeline.privacy.records import RecordCleaner
 from judge_pipeline.project import Project, input_files
+from judge_pipeline.warehouse.rubrics import stored_rubrics
 from judge_pipeline.warehouse.store import Store
-from judge_pipeline.warehouse.wordings import stored_rubrics
 
 ITEM_ID = re.compile(rb"k[0-9a-f]{12}")
 

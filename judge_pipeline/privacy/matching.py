@@ -7,14 +7,14 @@ import duckdb
 
 from judge_pipeline.config.traces import Reading
 from judge_pipeline.errors import InputError
+from judge_pipeline.ingest.table import InputTable
+from judge_pipeline.ingest.trace_columns import CONTENT, extra_object
 from judge_pipeline.project import Project
 from judge_pipeline.schema.table import identifier
 from judge_pipeline.schema.traces import TRACES
-from judge_pipeline.traces.columns import CONTENT, extra_object
-from judge_pipeline.traces.index import index_trace_files
-from judge_pipeline.traces.mapping import mentioned_names
-from judge_pipeline.traces.reading.table import InputTable
-from judge_pipeline.traces.rereading import read_again
+from judge_pipeline.traces.files.mapping import mentioned_names
+from judge_pipeline.traces.files.rereading import read_again
+from judge_pipeline.traces.index.indexing import index_trace_files
 from judge_pipeline.warehouse.expressions import cause_of, with_extra_columns
 from judge_pipeline.warehouse.store import Store
 

@@ -5,9 +5,9 @@ from typing import Any
 
 from judge_pipeline.config.rubrics import LABEL_WORDS, Rubric
 from judge_pipeline.config.settings import fold
-from judge_pipeline.labeling.exports import PASSED_ON
-from judge_pipeline.labeling.records import ROWS_ABOVE_HEADER, is_header
-from judge_pipeline.labeling.sheet import ERASED
+from judge_pipeline.labeling.returns.exports import PASSED_ON
+from judge_pipeline.labeling.returns.records import ROWS_ABOVE_HEADER, is_header
+from judge_pipeline.labeling.sheets.sheet import ERASED
 from judge_pipeline.privacy.cleaner import Cleaner
 from judge_pipeline.spreadsheets import without_text_mark
 

@@ -5,7 +5,7 @@ from datetime import date
 from judge_pipeline.privacy.erasing import mark_as_erased
 from judge_pipeline.privacy.progress import Progress
 from judge_pipeline.project import Project
-from judge_pipeline.traces.batches import STORED_KEY
+from judge_pipeline.traces.sample.batches import STORED_KEY
 from judge_pipeline.warehouse.store import Store
 
 # The anchors that each person had last, and the anchors and examples of the judges that are at work.

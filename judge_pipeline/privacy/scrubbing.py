@@ -14,7 +14,8 @@ from pathlib import Path
 import duckdb
 
 from judge_pipeline.files import write_whole
-from judge_pipeline.judging.journal import Journal
+from judge_pipeline.ingest.files import clear_scratch, scratch_folder
+from judge_pipeline.judging.llm.journal import Journal
 from judge_pipeline.pages.alignment import write_pack
 from judge_pipeline.pages.report import write_report
 from judge_pipeline.privacy.cleaner import EVERY_QUOTATION, Cleaner
@@ -25,7 +26,6 @@ from judge_pipeline.privacy.tables import scrub_tables
 from judge_pipeline.project import Project
 from judge_pipeline.schema import TABLES
 from judge_pipeline.schema.table import identifier
-from judge_pipeline.traces.reading.files import clear_scratch, scratch_folder
 from judge_pipeline.warehouse.problems import Problem, report_problems
 from judge_pipeline.warehouse.publish import STORAGE_VERSION, read_warehouse, swap_in_snapshot
 from judge_pipeline.warehouse.rewriting import copy_database

@@ -11,7 +11,7 @@ from judge_pipeline.privacy.cleaner import QUOTING, Cleaner
 from judge_pipeline.redaction import redact_json
 from judge_pipeline.schema import TABLES
 from judge_pipeline.schema.table import Column, Table
-from judge_pipeline.traces.stored_text import redact_extra
+from judge_pipeline.traces.files.stored_text import redact_extra
 from judge_pipeline.warehouse.rewriting import rewrite_column
 from judge_pipeline.warehouse.store import Store
 

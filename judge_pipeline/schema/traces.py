@@ -121,6 +121,15 @@ DRAWN_WEEKS = Table(
     published=True,
 )
 
+HELD_WEEKS = Table(
+    "held_weeks",
+    "One row per week that a run could not draw, for the first time or for its late traces.",
+    ("week",),
+    (WEEK, text("cause", "`no_traces`, `spill_over`, `unusable_file` or `clashing_traces`. `problems` says more.")),
+    fact=True,
+    published=True,
+)
+
 GAP = text("gap", "What is missing: a day, a model, or a model on a day.")
 
 TRAFFIC_GAPS = Table(
@@ -328,6 +337,7 @@ TABLES = (
     LATENCIES,
     TRACE_WEEKS,
     DRAWN_WEEKS,
+    HELD_WEEKS,
     TRAFFIC_GAPS,
     CONFIRMED_GAPS,
     WEEK_STARTS,

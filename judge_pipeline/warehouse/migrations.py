@@ -8,9 +8,16 @@ from judge_pipeline.errors import InputError
 from judge_pipeline.hashing import digest
 from judge_pipeline.schema import TABLES
 
-# Format 1 is the first. For each later one, formats/N.sql turns the facts of the one before into its own.
-# A new database is created from the declarations, at the latest format.
-MIGRATIONS = {number: files(__package__).joinpath(f"formats/{number}.sql").read_text("utf-8") for number in [2]}
+
+def _migration_to(number: int) -> str:
+    """Return the SQL that turns the facts of the format before into those of this one."""
+    folder = files(__package__) / "formats" / str(number)
+    parts = sorted(folder.iterdir(), key=lambda part: part.name)
+    return "\n".join(part.read_text("utf-8") for part in parts)
+
+
+# Format 1 is the first, and needs none. A new database is created from the declarations, at the latest format.
+MIGRATIONS = {number: _migration_to(number) for number in [2, 3]}
 DERIVED = [table for table in TABLES if not table.fact]
 
 

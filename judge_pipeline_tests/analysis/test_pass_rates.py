@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from judge_pipeline_tests.projects import (
+from testbed.projects import (
     WEEK,
     WEEKS,
     criterion,

@@ -4,11 +4,9 @@ import random
 import numpy as np
 import pytest
 
-from benchmarks import decisions, what_if
-from benchmarks.simulation import World
 from judge_pipeline.stats.looks import decide
 from judge_pipeline.stats.textbook import pass_at_k, textbook_bootstrap
-from judge_pipeline_tests.projects import (
+from testbed.projects import (
     WEEK,
     WEEKS,
     facts,
@@ -22,6 +20,8 @@ from judge_pipeline_tests.projects import (
     write_csv,
     write_traces,
 )
+from testbed.simulations import decisions, what_if
+from testbed.simulations.worlds import World
 
 BY_LEVEL = "CASE WHEN level > $threshold THEN 'large' ELSE 'small' END"
 

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from judge_pipeline.project import Project
-from judge_pipeline_tests.projects import WEEK, WEEKS, fill_sheets, make_project, query, rate, write_traces
+from testbed.projects import WEEK, WEEKS, fill_sheets, make_project, query, rate, write_traces
 
 
 def test_a_new_project_says_what_it_lacks(tmp_path, cli):

@@ -9,7 +9,7 @@ import pytest
 import yaml
 
 from judge_pipeline.project import Project
-from judge_pipeline_tests.projects import ROOT, facts, published, query, rate
+from testbed.projects import ROOT, facts, published, query, rate
 
 
 @pytest.fixture(scope="module")

@@ -10,8 +10,8 @@ import time
 
 import pytest
 
-from judge_pipeline_tests.llm_server import HANG, fail_wrong_answers
-from judge_pipeline_tests.projects import criterion, make_project, write_traces
+from testbed.llm_server import HANG, fail_wrong_answers
+from testbed.projects import criterion, make_project, write_traces
 
 # The libraries reserve about half of this before any file is read.
 MEMORY_CAP = 3 * 2**30

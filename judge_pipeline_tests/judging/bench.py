@@ -6,7 +6,7 @@ from judge_pipeline.judging.weekly import judge_labelled, judge_week
 from judge_pipeline.schema.judging import RECORDED_VERDICTS
 from judge_pipeline.schema.labeling import LABEL_EVENTS
 from judge_pipeline.schema.traces import TRACE_SAMPLE, TRACES
-from judge_pipeline_tests.projects import WEEK, criterion, make_project
+from testbed.projects import WEEK, criterion, make_project
 
 WEEKS = [WEEK + timedelta(weeks=n) for n in range(8)]
 

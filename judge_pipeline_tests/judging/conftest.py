@@ -2,7 +2,7 @@ import pytest
 
 from judge_pipeline.warehouse.store import open_store
 from judge_pipeline_tests.judging.bench import Bench
-from judge_pipeline_tests.projects import make_project
+from testbed.projects import make_project
 
 
 @pytest.fixture

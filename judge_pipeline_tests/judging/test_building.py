@@ -3,12 +3,11 @@
 import polars as pl
 import pytest
 
-from benchmarks import second_stratifier
 from judge_pipeline.errors import InputError
 from judge_pipeline.judging.outcomes import Outcome, unscored
 from judge_pipeline.judging.votes import majority
-from judge_pipeline_tests.llm_server import verdict
-from judge_pipeline_tests.projects import (
+from testbed.llm_server import verdict
+from testbed.projects import (
     SHARED,
     WEEK,
     WEEKS,
@@ -23,6 +22,7 @@ from judge_pipeline_tests.projects import (
     write_csv,
     write_traces,
 )
+from testbed.simulations import second_stratifier
 
 NO_PROBES = {"probes": {"items": 0, "anchors": 0}}
 

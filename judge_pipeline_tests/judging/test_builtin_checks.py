@@ -2,8 +2,8 @@ import duckdb
 import pytest
 
 from judge_pipeline.config.checks import BuiltinCheck
-from judge_pipeline.judging.checks import load_check
-from judge_pipeline.judging.redaction import Redactor
+from judge_pipeline.judging.checks.loading import load_check
+from judge_pipeline.judging.secrets import Redactor
 from judge_pipeline.project import Project
 
 SCHEMA = {"json_schema": {"type": "object", "required": ["id"]}}

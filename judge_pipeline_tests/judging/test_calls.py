@@ -6,11 +6,11 @@ import pytest
 
 from judge_pipeline.errors import InputError
 from judge_pipeline.judging import runner
-from judge_pipeline.judging.journal import Journal
+from judge_pipeline.judging.llm.journal import Journal
 from judge_pipeline.warehouse.store import open_store
 from judge_pipeline_tests.judging.bench import WEEKS, Bench
-from judge_pipeline_tests.llm_server import REPORTED_MODEL, error, verdict
-from judge_pipeline_tests.projects import criterion, make_project
+from testbed.llm_server import REPORTED_MODEL, error, verdict
+from testbed.projects import criterion, make_project
 
 PROVIDER = """
 import litellm

@@ -1,9 +1,9 @@
 import pytest
 
 from judge_pipeline.errors import InputError
-from judge_pipeline.judging.checks import load_check
+from judge_pipeline.judging.checks.loading import load_check
 from judge_pipeline_tests.judging.bench import WEEKS
-from judge_pipeline_tests.projects import make_project
+from testbed.projects import make_project
 
 
 def test_the_last_recorded_verdict_counts_and_a_missing_one_is_unscored(bench):

@@ -8,10 +8,9 @@ import psutil
 import pytest
 from distributed import Client
 
-from benchmarks.kills import start_run
-from judge_pipeline.judging.cluster import local_cluster
-from judge_pipeline_tests.llm_server import error, fail_wrong_answers
-from judge_pipeline_tests.projects import (
+from judge_pipeline.judging.llm.cluster import local_cluster
+from testbed.llm_server import error, fail_wrong_answers
+from testbed.projects import (
     WEEKS,
     criterion,
     facts,
@@ -22,6 +21,7 @@ from judge_pipeline_tests.projects import (
     run_steps,
     write_traces,
 )
+from testbed.simulations.kills import start_run
 
 
 @pytest.fixture(scope="module")

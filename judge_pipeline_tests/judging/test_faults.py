@@ -4,7 +4,7 @@ import pytest
 
 from judge_pipeline.judging.weekly import judging_stopped
 from judge_pipeline_tests.judging.bench import WEEKS
-from judge_pipeline_tests.llm_server import HANG, choices, error, fail_wrong_answers, reply, verdict
+from testbed.llm_server import HANG, choices, error, fail_wrong_answers, reply, verdict
 
 KEY = "correct-horse-battery"
 

@@ -5,10 +5,10 @@ from contextlib import suppress
 import pytest
 
 from judge_pipeline.config.judges import Judge
-from judge_pipeline.judging.keys import NO_KEY, key_for
-from judge_pipeline.judging.litellm_setup import load_litellm
-from judge_pipeline_tests.llm_server import error, fail_wrong_answers
-from judge_pipeline_tests.projects import criterion, facts, make_project, write_traces
+from judge_pipeline.judging.llm.keys import NO_KEY, key_for
+from judge_pipeline.judging.llm.litellm_setup import load_litellm
+from testbed.llm_server import error, fail_wrong_answers
+from testbed.projects import criterion, facts, make_project, write_traces
 
 PROVIDERS = (
     "openai anthropic gemini azure azure_ai groq mistral openrouter deepseek together_ai hosted_vllm litellm_proxy"

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from judge_pipeline.stats.stability import disagreement, has_changed
-from judge_pipeline_tests import llm_server
-from judge_pipeline_tests.llm_server import verdict
-from judge_pipeline_tests.projects import (
+from testbed import llm_server
+from testbed.llm_server import verdict
+from testbed.projects import (
     WEEK,
     WEEKS,
     criterion,

@@ -4,9 +4,9 @@ import polars as pl
 import pytest
 
 from judge_pipeline.config.rubrics import Rubric
-from judge_pipeline.judging.prompts import TEMPLATE, render_prompt
-from judge_pipeline.judging.replies import read_reply
-from judge_pipeline_tests.projects import SHARED, needs_shared
+from judge_pipeline.judging.llm.prompts import TEMPLATE, render_prompt
+from judge_pipeline.judging.llm.replies import read_reply
+from testbed.projects import SHARED, needs_shared
 
 RUBRIC = Rubric.model_validate({"question": "Is it right?", "pass": "Same fact.", "fail": "Another fact."})
 FAIL = '{"reasoning": "It would pass, but no.", "answer": "Fail"}'

@@ -2,7 +2,7 @@ import pytest
 
 from judge_pipeline.errors import InputError
 from judge_pipeline_tests.judging.bench import WEEKS
-from judge_pipeline_tests.projects import criterion, make_project
+from testbed.projects import criterion, make_project
 
 
 @pytest.mark.parametrize(

@@ -3,9 +3,9 @@ from itertools import pairwise
 
 import numpy as np
 
-from judge_pipeline.labeling.anchors import balance
-from judge_pipeline.labeling.shared_set import Candidate, choose
-from judge_pipeline_tests.projects import (
+from judge_pipeline.labeling.draw.anchors import balance
+from judge_pipeline.labeling.draw.shared_set import Candidate, choose
+from testbed.projects import (
     WEEK,
     WEEKS,
     facts,

@@ -9,7 +9,7 @@ import yaml
 from judge_pipeline.project import Project
 from judge_pipeline_tests.conftest import SMALL_TEAM
 from judge_pipeline_tests.labeling.opendocument import write_ods
-from judge_pipeline_tests.projects import (
+from testbed.projects import (
     WEEK,
     fill_sheets,
     honest,

@@ -4,9 +4,9 @@ from xml.etree import ElementTree
 
 import pytest
 
-from judge_pipeline.labeling.records import read_records
-from judge_pipeline.labeling.unreadable import UnreadableFile
-from judge_pipeline_tests.projects import (
+from judge_pipeline.labeling.returns.records import read_records
+from judge_pipeline.labeling.returns.unreadable import UnreadableFile
+from testbed.projects import (
     SHARED,
     WEEK,
     honest,

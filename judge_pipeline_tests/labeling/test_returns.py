@@ -3,7 +3,7 @@ import shutil
 
 import pytest
 
-from judge_pipeline_tests.projects import (
+from testbed.projects import (
     WEEK,
     criterion,
     facts,

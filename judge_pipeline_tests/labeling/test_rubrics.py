@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from judge_pipeline.judging.prompts import TEMPLATE, render_prompt
-from judge_pipeline_tests.projects import (
+from judge_pipeline.judging.llm.prompts import TEMPLATE, render_prompt
+from testbed.projects import (
     WEEK,
     WEEKS,
     criterion,

@@ -11,14 +11,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from judge_pipeline.config.settings import Settings
-from judge_pipeline.labeling.entries import IssuedItem, Reading
-from judge_pipeline.labeling.records import read_records
-from judge_pipeline.labeling.sheet import Item, Sheet
-from judge_pipeline.labeling.sheet_files import cells
-from judge_pipeline.labeling.unreadable import UnreadableFile
-from judge_pipeline.labeling.workbook import workbook
+from judge_pipeline.labeling.returns.entries import IssuedItem, Reading
+from judge_pipeline.labeling.returns.records import read_records
+from judge_pipeline.labeling.returns.unreadable import UnreadableFile
+from judge_pipeline.labeling.sheets.sheet import Item, Sheet
+from judge_pipeline.labeling.sheets.sheet_files import cells
+from judge_pipeline.labeling.sheets.workbook import workbook
 from judge_pipeline.spreadsheets import csv_text
-from judge_pipeline_tests.projects import WEEK, criterion
+from testbed.projects import WEEK, criterion
 
 SETTINGS = Settings.model_validate({"criteria": {"no_promises": criterion()}})
 SPELLINGS = {"pass": ["Pass", "P", " yes", "1", "TRUE", 1, True], "fail": ["FAIL", "f", "No ", "0", "false", 0, False]}

@@ -1,6 +1,6 @@
 import openpyxl
 
-from judge_pipeline_tests.projects import WEEK, make_project, query, rate, run_steps, write_traces
+from testbed.projects import WEEK, make_project, query, rate, run_steps, write_traces
 
 
 def test_an_excel_sheet_is_ready_to_use_and_is_read_back(tmp_path):

@@ -5,7 +5,7 @@ from playwright.sync_api import expect
 
 from judge_pipeline.warehouse.store import locked
 from judge_pipeline_tests.pages.browsing import saved, serving
-from judge_pipeline_tests.projects import (
+from testbed.projects import (
     WEEK,
     criterion,
     fill_sheets,

@@ -4,8 +4,8 @@ import pytest
 from playwright.sync_api import expect
 
 from judge_pipeline_tests.pages.browsing import saved, serving
-from judge_pipeline_tests.projects import criterion, fill_sheets, make_project, query, run_steps, write_traces
 from judge_pipeline_tests.traces.files import traces, write_jsonl
+from testbed.projects import criterion, fill_sheets, make_project, query, run_steps, write_traces
 
 TEAM = {"annotators": ["ana", "ben"]}
 

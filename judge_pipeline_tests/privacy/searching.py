@@ -7,7 +7,7 @@ from pathlib import Path
 import duckdb
 import polars as pl
 
-from judge_pipeline_tests.projects import published
+from testbed.projects import published
 
 TEXT_TABLES = ("traces", "verdicts", "label_events", "human_labels", "gold_labels", "disagreements", "anchor_flips")
 

@@ -14,9 +14,10 @@ import pytest
 from judge_pipeline.privacy import scrubbing
 from judge_pipeline.project import Project
 from judge_pipeline_tests.labeling.opendocument import write_ods
-from judge_pipeline_tests.llm_server import LlmServer, error, verdict
 from judge_pipeline_tests.privacy.searching import figures, files_with
-from judge_pipeline_tests.projects import (
+from judge_pipeline_tests.real_traffic.traffic import FEW_READS, answers, export, issue
+from testbed.llm_server import LlmServer, error, verdict
+from testbed.projects import (
     ROOT,
     WEEK,
     WEEKS,
@@ -32,7 +33,6 @@ from judge_pipeline_tests.projects import (
     write_csv,
     write_traces,
 )
-from judge_pipeline_tests.real_traffic.traffic import FEW_READS, answers, export, issue
 
 SECRET, KEPT = "Qzx7Secret", "Wvk3Ordinary"
 ERASE = ("erase", "--where", f"customer = '{SECRET}'", "--yes")

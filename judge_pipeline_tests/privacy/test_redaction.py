@@ -9,9 +9,10 @@ from judge_pipeline import redaction
 from judge_pipeline.errors import InputError
 from judge_pipeline.patterns import spans
 from judge_pipeline.redaction import redact
-from judge_pipeline_tests.llm_server import verdict
 from judge_pipeline_tests.privacy.searching import files_with
-from judge_pipeline_tests.projects import (
+from judge_pipeline_tests.traces.files import recipe, trace, write_jsonl
+from testbed.llm_server import verdict
+from testbed.projects import (
     WEEK,
     WEEKS,
     criterion,
@@ -23,7 +24,6 @@ from judge_pipeline_tests.projects import (
     write_csv,
     write_traces,
 )
-from judge_pipeline_tests.traces.files import recipe, trace, write_jsonl
 
 TRACES = recipe("Redaction", page="privacy")["traces"]
 PATTERNS = TRACES["redact"]

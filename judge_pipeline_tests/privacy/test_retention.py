@@ -4,8 +4,8 @@ import pytest
 
 from judge_pipeline.weeks import last_complete_week
 from judge_pipeline_tests.privacy.searching import files_with
-from judge_pipeline_tests.projects import criterion, make_project, problems, query, rate, run_steps, write_csv
 from judge_pipeline_tests.real_traffic.traffic import answers, audit, export
+from testbed.projects import criterion, make_project, problems, query, rate, run_steps, write_csv
 
 SETTINGS = {"labels": {"per_model": 20, "shared_set": 0, "anchors": 4}, "sample": {"traces_per_model": 30}}
 

@@ -4,7 +4,6 @@ import shutil
 import pytest
 
 from judge_pipeline.project import Project
-from judge_pipeline_tests.projects import WEEK, WEEKS, honest, make_project, query, rate, run_steps
 from judge_pipeline_tests.real_traffic.traffic import (
     FEW_READS,
     OLD,
@@ -17,6 +16,7 @@ from judge_pipeline_tests.real_traffic.traffic import (
     truth,
     width,
 )
+from testbed.projects import WEEK, WEEKS, honest, make_project, query, rate, run_steps
 
 RANDOMIZED = [{"baseline": "current", "candidate": "cheap", "design": "randomized", "margin": 0.08}]
 GATE = ("gate", "--candidate", "cheap", *OLD)

@@ -2,7 +2,8 @@ from datetime import datetime, time, timedelta
 
 import pytest
 
-from judge_pipeline_tests.projects import (
+from judge_pipeline_tests.real_traffic.traffic import FEW_READS, OLD, answers, audit, export, issue
+from testbed.projects import (
     WEEK,
     WEEKS,
     criterion,
@@ -13,7 +14,6 @@ from judge_pipeline_tests.projects import (
     rate,
     run_steps,
 )
-from judge_pipeline_tests.real_traffic.traffic import FEW_READS, OLD, answers, audit, export, issue
 
 
 @pytest.fixture

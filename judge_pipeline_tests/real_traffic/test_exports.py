@@ -6,8 +6,10 @@ import shutil
 import polars as pl
 import pytest
 
-from judge_pipeline_tests.llm_server import verdict
-from judge_pipeline_tests.projects import (
+from judge_pipeline_tests.real_traffic.traffic import FEW_READS, answers, export, issue
+from judge_pipeline_tests.traces.files import traces, write_jsonl
+from testbed.llm_server import verdict
+from testbed.projects import (
     SHARED,
     WEEK,
     criterion,
@@ -21,8 +23,6 @@ from judge_pipeline_tests.projects import (
     read_sheet,
     run_steps,
 )
-from judge_pipeline_tests.real_traffic.traffic import FEW_READS, answers, export, issue
-from judge_pipeline_tests.traces.files import traces, write_jsonl
 
 CHECKED = {"criteria": {"correct": criterion(check={"requires": ["right"]})}, "labels": FEW_READS}
 STORED = "SELECT trace_id, model, policy, category, input, output, cost_usd FROM traces ORDER BY trace_id"

@@ -2,17 +2,6 @@ from datetime import timedelta
 
 import pytest
 
-from judge_pipeline_tests.projects import (
-    WEEK,
-    WEEKS,
-    criterion,
-    fill_sheets,
-    honest,
-    make_project,
-    query,
-    rate,
-    run_steps,
-)
 from judge_pipeline_tests.real_traffic.traffic import (
     FEW_READS,
     answers,
@@ -23,6 +12,17 @@ from judge_pipeline_tests.real_traffic.traffic import (
     truth,
     width,
     write_test_set,
+)
+from testbed.projects import (
+    WEEK,
+    WEEKS,
+    criterion,
+    fill_sheets,
+    honest,
+    make_project,
+    query,
+    rate,
+    run_steps,
 )
 
 

@@ -1,17 +1,5 @@
 import pytest
 
-from judge_pipeline_tests.projects import (
-    WEEK,
-    WEEKS,
-    facts,
-    fill_sheets,
-    make_project,
-    problems,
-    query,
-    rate,
-    read_sheet,
-    run_steps,
-)
 from judge_pipeline_tests.real_traffic.traffic import (
     FEW_READS,
     OLD,
@@ -22,6 +10,18 @@ from judge_pipeline_tests.real_traffic.traffic import (
     holds,
     truth,
     width,
+)
+from testbed.projects import (
+    WEEK,
+    WEEKS,
+    facts,
+    fill_sheets,
+    make_project,
+    problems,
+    query,
+    rate,
+    read_sheet,
+    run_steps,
 )
 
 LATE_PARTS = {

@@ -9,7 +9,8 @@ from judge_pipeline.analysis import refresh
 from judge_pipeline.project import Project
 from judge_pipeline.schema import TABLES
 from judge_pipeline.warehouse.store import open_store
-from judge_pipeline_tests.projects import (
+from judge_pipeline_tests.real_traffic.traffic import answers, audit, export, issue, write_test_set
+from testbed.projects import (
     ROOT,
     WEEKS,
     facts,
@@ -19,7 +20,6 @@ from judge_pipeline_tests.projects import (
     run_steps,
     write_csv,
 )
-from judge_pipeline_tests.real_traffic.traffic import answers, audit, export, issue, write_test_set
 
 SETTINGS = {
     "labels": {"per_model": 40, "shared_set": 0, "anchors": 0},

@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from benchmarks.untidy import coverage, run_case
-from benchmarks.untidy_weeks import CASES, HEALTHY
+from testbed.simulations.untidy import coverage, run_case
+from testbed.simulations.untidy_weeks import CASES, HEALTHY
 
 
 def test_intervals_cover_and_the_gate_holds_over_all_untidy_cases():

@@ -5,10 +5,10 @@ from datetime import datetime, time, timedelta
 
 import polars as pl
 
-from judge_pipeline.orchestration.steps import STEPS, Run, WeekRun
+from judge_pipeline.defs.steps import STEPS, Run, WeekRun
 from judge_pipeline.project import Project
 from judge_pipeline.warehouse.store import open_store
-from judge_pipeline_tests.projects import WEEK, fill_sheets, honest, query, write_csv
+from testbed.projects import WEEK, fill_sheets, honest, query, write_csv
 
 OLD = ("--max-age", 9999)
 FEW_READS = {"per_model": 50, "shared_set": 0, "anchors": 0}

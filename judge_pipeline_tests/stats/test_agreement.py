@@ -9,7 +9,7 @@ from statsmodels.stats import inter_rater
 
 from judge_pipeline.stats.agreement import MISSING, agreement, comparable
 from judge_pipeline.stats.drift import drift
-from judge_pipeline_tests.projects import SHARED, needs_shared
+from testbed.projects import SHARED, needs_shared
 
 
 def codes(letters):

@@ -7,13 +7,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import beta
 
-from benchmarks.simulation import World
 from judge_pipeline.stats import corrected_rate
 from judge_pipeline.stats.accuracy import Audit, LabelledSet
 from judge_pipeline.stats.audited import audited
 from judge_pipeline.stats.carried import rogan_gladen
 from judge_pipeline.stats.cells import Cell, beta_shapes
 from judge_pipeline.stats.rollup import Group, rollup
+from testbed.simulations.worlds import World
 
 
 def arrays(true_passes, false_fails, true_fails, false_passes):

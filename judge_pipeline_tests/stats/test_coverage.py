@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from scipy.stats import norm
 
-from benchmarks import audit_design, coverage
-from benchmarks.simulation import GRID, World
 from judge_pipeline.stats.looks import confidence_at_look
+from testbed.simulations import audit_design, coverage
+from testbed.simulations.worlds import GRID, World
 
 
 def pooled(scores):

@@ -6,10 +6,10 @@ from datetime import timedelta
 
 import yaml
 
-from judge_pipeline.traces.columns import trace_rows
-from judge_pipeline.traces.opening import open_traces
-from judge_pipeline.traces.origins import list_origins
-from judge_pipeline_tests.projects import ROOT, WEEK
+from judge_pipeline.ingest.trace_columns import trace_rows
+from judge_pipeline.traces.files.open_source import open_traces
+from judge_pipeline.traces.files.sources import list_origins
+from testbed.projects import ROOT, WEEK
 
 
 def trace(number, **columns):

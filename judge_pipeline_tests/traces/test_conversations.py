@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from judge_pipeline.traces.conversations import readable
+from judge_pipeline.ingest.conversations import readable
 
 ASKED = {"role": "user", "content": "Phở?"}
 CALL = {"id": "1", "function": {"name": "find", "arguments": '{"dish":"phở"}'}}

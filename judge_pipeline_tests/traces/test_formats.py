@@ -8,11 +8,11 @@ import sys
 import polars as pl
 import pytest
 
-from judge_pipeline.judging.litellm_setup import OFFLINE
-from judge_pipeline.traces.index import index_trace_files
-from judge_pipeline.traces.sampling import draw_sample
-from judge_pipeline_tests.projects import SHARED, WEEK, make_project, needs_shared
+from judge_pipeline.judging.llm.litellm_setup import OFFLINE
+from judge_pipeline.traces.index.indexing import index_trace_files
+from judge_pipeline.traces.sample.sampling import draw_sample
 from judge_pipeline_tests.traces.files import problems, read, recipe, table, write_jsonl
+from testbed.projects import SHARED, WEEK, make_project, needs_shared
 
 NOON = 1767614400
 USER = [{"role": "user", "content": "Hi?"}]

@@ -2,10 +2,10 @@ import gzip
 
 import polars as pl
 
-from judge_pipeline.traces.index import index_trace_files
-from judge_pipeline.traces.sampling import draw_sample
-from judge_pipeline_tests.projects import WEEK
+from judge_pipeline.traces.index.indexing import index_trace_files
+from judge_pipeline.traces.sample.sampling import draw_sample
 from judge_pipeline_tests.traces.files import problems, spoil_unnoticed, table, trace, traces, write_jsonl
+from testbed.projects import WEEK
 
 
 def test_an_unchanged_file_is_not_read_again_and_a_changed_one_is(store, project):

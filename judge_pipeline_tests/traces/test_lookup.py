@@ -1,8 +1,8 @@
 from judge_pipeline.schema.labeling import LABEL_EVENTS
-from judge_pipeline.traces.lookup import fetch_labelled_traces
-from judge_pipeline.traces.sampling import draw_sample
-from judge_pipeline_tests.projects import WEEK
+from judge_pipeline.traces.sample.lookup import fetch_labelled_traces
+from judge_pipeline.traces.sample.sampling import draw_sample
 from judge_pipeline_tests.traces.files import problems, spoil_unnoticed, table, traces, write_jsonl
+from testbed.projects import WEEK
 
 
 def label(store, *trace_ids):

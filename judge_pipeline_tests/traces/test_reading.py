@@ -5,12 +5,12 @@ from datetime import date, datetime
 import polars as pl
 import pytest
 
-from judge_pipeline.traces.columns import LAYOUT, trace_rows
-from judge_pipeline.traces.index import index_trace_files
-from judge_pipeline.traces.reading.files import open_table
-from judge_pipeline.traces.sampling import draw_sample
-from judge_pipeline_tests.projects import WEEK, make_project
+from judge_pipeline.ingest.files import open_table
+from judge_pipeline.ingest.trace_columns import LAYOUT, trace_rows
+from judge_pipeline.traces.index.indexing import index_trace_files
+from judge_pipeline.traces.sample.sampling import draw_sample
 from judge_pipeline_tests.traces.files import problems, table, trace, traces, write_jsonl
+from testbed.projects import WEEK, make_project
 
 ROW = {"trace_id": "00123", "timestamp": "2026-01-05T12:00:00Z", "model": "m", "input": "Phở?\nA, b", "output": ""}
 CSV = 'trace_id,timestamp,model,input,output\n00123,2026-01-05T12:00:00Z,m,"Phở?\nA, b",\n'

@@ -1,8 +1,8 @@
 import polars as pl
 
-from judge_pipeline.traces.recorded import import_recorded_verdicts
-from judge_pipeline_tests.projects import criterion, make_project
+from judge_pipeline.judging.recorded.verdict_files import import_recorded_verdicts
 from judge_pipeline_tests.traces.files import problems, table, write_jsonl
+from testbed.projects import criterion, make_project
 
 
 def verdicts(*written, criterion="correct"):

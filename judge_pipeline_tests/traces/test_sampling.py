@@ -3,12 +3,12 @@ from datetime import timedelta
 import pytest
 from scipy.stats import kstest
 
-from judge_pipeline.traces.index import index_trace_files
-from judge_pipeline.traces.quotas import share_sample
-from judge_pipeline.traces.sampling import draw_sample
+from judge_pipeline.traces.index.indexing import index_trace_files
+from judge_pipeline.traces.sample.quotas import share_sample
+from judge_pipeline.traces.sample.sampling import draw_sample
 from judge_pipeline.warehouse.store import open_store
-from judge_pipeline_tests.projects import WEEK, make_project
 from judge_pipeline_tests.traces.files import problems, spoil_unnoticed, table, trace, traces, write_jsonl
+from testbed.projects import WEEK, make_project
 
 
 @pytest.mark.parametrize(

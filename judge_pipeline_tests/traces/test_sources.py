@@ -6,12 +6,12 @@ import polars as pl
 import pytest
 
 from judge_pipeline.errors import InputError
+from judge_pipeline.ingest.limits import MAX_TRACE_BYTES
 from judge_pipeline.project import Project
-from judge_pipeline.traces.index import index_trace_files
-from judge_pipeline.traces.limits import MAX_TRACE_BYTES
-from judge_pipeline.traces.sampling import draw_sample
-from judge_pipeline_tests.projects import WEEK, make_project
+from judge_pipeline.traces.index.indexing import index_trace_files
+from judge_pipeline.traces.sample.sampling import draw_sample
 from judge_pipeline_tests.traces.files import problems, read, recipe, table, trace, traces, write_jsonl
+from testbed.projects import WEEK, make_project
 
 OWN = {"id": "007", "Created At": "2026-01-05 12:00", "llm": "m", "prompt": "q", "reply": "a", "seconds": 1.5}
 OWN |= {"meta": '{"route": "cheap"}', "status": "ok", "env": "production"}

@@ -4,12 +4,12 @@ from contextlib import closing
 
 import pytest
 
-from judge_pipeline.judging.journal import Journal
-from judge_pipeline.labeling.inbox import read_label_files
+from judge_pipeline.judging.llm.journal import Journal
+from judge_pipeline.labeling.returns.inbox import read_label_files
 from judge_pipeline.project import Project
 from judge_pipeline.schema import TABLES
 from judge_pipeline.warehouse.store import open_store
-from judge_pipeline_tests.projects import ROOT, facts, fill_sheets, published, rate, run_steps
+from testbed.projects import ROOT, facts, fill_sheets, published, rate, run_steps
 
 
 def test_a_backup_restores_every_table_and_holds_no_env_file(issued, cli, tmp_path):

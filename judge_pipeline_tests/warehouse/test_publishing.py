@@ -10,7 +10,7 @@ from judge_pipeline.schema import TABLES
 from judge_pipeline.schema.__main__ import page
 from judge_pipeline.warehouse import migrations
 from judge_pipeline.warehouse.store import open_store
-from judge_pipeline_tests.projects import ROOT, facts, fill_sheets, query, rate, run_steps
+from testbed.projects import ROOT, facts, fill_sheets, query, rate, run_steps
 
 
 @contextmanager

@@ -2,9 +2,9 @@
 
 from judge_pipeline.analysis.quality.check import check
 from judge_pipeline.config.settings import Settings
+from judge_pipeline.formatting import listed
 from judge_pipeline.warehouse.store import Store
 from judge_pipeline.weeks import WEEK, last_complete_week
-from judge_pipeline.wording import listed
 
 
 @check

@@ -2,9 +2,9 @@
 
 from judge_pipeline.analysis.quality.check import check
 from judge_pipeline.config.settings import Settings
+from judge_pipeline.formatting import reassign_words
 from judge_pipeline.warehouse.store import Store
 from judge_pipeline.weeks import last_complete_week
-from judge_pipeline.wording import reassign_words
 
 
 @check

@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from judge_pipeline.analysis.calibration import CalibratedWeek, Carry
-from judge_pipeline.analysis.categories import category_traffic
 from judge_pipeline.analysis.groups import TrafficGroup, total, traffic_of
+from judge_pipeline.analysis.rates.categories import category_traffic
 from judge_pipeline.analysis.refresh import generator
 from judge_pipeline.stats.belief import Belief
 from judge_pipeline.stats.carried import Allowance

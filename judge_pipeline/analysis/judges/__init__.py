@@ -1,0 +1,1 @@
+"""These figures say how far a judge can be trusted."""

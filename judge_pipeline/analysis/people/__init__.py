@@ -1,0 +1,1 @@
+"""These figures say whether people agree, with each other and with themselves."""

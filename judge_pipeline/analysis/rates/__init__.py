@@ -1,0 +1,1 @@
+"""These are the corrected rates and means."""

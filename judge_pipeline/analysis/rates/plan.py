@@ -1,0 +1,139 @@
+"""What next week's audit would give, if its traffic and its judge are like the last ones."""
+
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from typing import NamedTuple
+
+from scipy.special import ndtri
+
+from judge_pipeline.analysis.calibration import WEEKS_CARRIED, Calibrations
+from judge_pipeline.analysis.groups import IMPORTED, TrafficGroup
+from judge_pipeline.errors import InputError
+from judge_pipeline.schema.labeling import CUT, NOT_ELIGIBLE
+from judge_pipeline.stats.audited import JUDGES_WORD, audited
+from judge_pipeline.stats.belief import Belief
+from judge_pipeline.stats.cells import Cell
+from judge_pipeline.stats.looks import confidence_at_look
+from judge_pipeline.stats.planning import Place, audit_counts, describe_strata
+from judge_pipeline.warehouse.store import Row
+from judge_pipeline.warehouse.stratum_variance import stratum_spreads
+from judge_pipeline.weeks import WEEK
+
+# A rate is drawn towards that of the wider group by this many imagined labels.
+SHRINKAGE = 20
+
+
+class Budget(NamedTuple):
+    per_model: int
+    total: int | None = None
+
+
+def place_of(group: TrafficGroup, row: Row) -> Place:
+    """A week that had no audit has no strata, and would be stratified by verdict."""
+    stratum = row["verdict"] if row["stratum"] == "all" else row["stratum"]
+    return Place(group.key.model, str(group.key[1:]), group.key.paired, stratum)
+
+
+@dataclass
+class Planner:
+    groups: Sequence[TrafficGroup]
+    history: Sequence[TrafficGroup]
+    spreads: Mapping[tuple[str, str], float]
+    confidence: float = 0.95
+
+    def __post_init__(self) -> None:
+        self._sampled: dict[TrafficGroup, dict[Place, Counter[str]]] = {}
+        for group in self.groups:
+            self._sampled[group] = defaultdict(Counter)
+            for row in group.counts:
+                if row["n_sampled"] and row["stratum"] not in (NOT_ELIGIBLE, CUT):
+                    self._sampled[group][place_of(group, row)][row["verdict"]] += row["n_sampled"]
+        self._sizes = {
+            place: (verdicts.total() * group.trace_weight, verdicts.total())
+            for group, strata in self._sampled.items()
+            for place, verdicts in strata.items()
+        }
+        self._strata = describe_strata(self._sizes, self.spreads)
+        self._labels: dict[tuple[str, ...], list[float]] = defaultdict(lambda: [0, 0])
+        unsure: Counter[str] = Counter()
+        for group in self.history:
+            for row in group.counts:
+                unsure[row["verdict"]] += row["n_unsure"]
+                keys = [(row["verdict"],), (row["verdict"], group.key.model)]
+                for key in keys if row["stratum"] == IMPORTED else [*keys, (*keys[1], row["stratum"])]:
+                    self._labels[key][0] += row["label_sum"]
+                    self._labels[key][1] += row["n_labels"]
+        self._unsure_shares = {verdict: n / (n + self._labels[verdict,][1]) for verdict, n in unsure.items() if n}
+
+    @property
+    def n_sampled(self) -> int:
+        return sum(size for _, size in self._sizes.values())
+
+    def counts(self, budget: Budget) -> dict[Place, int]:
+        """The same rule as the draw's."""
+        return dict(zip(self._sizes, audit_counts(self._strata, *budget), strict=True))
+
+    def _rate(self, place: Place, verdict: str) -> float:
+        passes, n = self._labels[verdict,]
+        rate = (passes + 0.25) / (n + 0.5)
+        for key in ((verdict, place.model), (verdict, place.model, place.stratum)):
+            passes, n = self._labels[key]
+            rate = (passes + SHRINKAGE * rate) / (n + SHRINKAGE)
+        return rate
+
+    def belief(self, groups: Sequence[TrafficGroup], budget: Budget, errors: float = 1) -> Belief:
+        """With each cell showing just its expected rate, and the judge making `errors` times its mistakes."""
+        counts, belief = self.counts(budget), Belief()
+        groups = [group for group in groups if self._sampled[group]]
+        for group in groups:
+            n_cut = sum(row["n_sampled"] for row in group.counts if row["stratum"] == CUT)
+            cells = [Cell(CUT, n_cut)]
+            for place, verdicts in self._sampled[group].items():
+                for verdict, size in verdicts.items():
+                    rate, n = self._rate(place, verdict), counts[place] * size / verdicts.total()
+                    rate += (1 - errors) * (JUDGES_WORD.get(verdict, rate) - rate)
+                    asked = max(n, 1) if n >= 0.5 else 0
+                    unsure = asked * self._unsure_shares.get(verdict, 0)
+                    cells.append(Cell(verdict, size, asked - unsure, (asked - unsure) * rate, unsure))
+            share = group.n_traces / sum(each.n_traces for each in groups)
+            belief += audited(cells, share) * share
+        return belief
+
+    def width(self, groups: Sequence[TrafficGroup], budget: Budget, errors: float = 1) -> float:
+        return self.belief(groups, budget, errors).estimate(self.confidence).width or 0
+
+    def floor(self, groups: Sequence[TrafficGroup]) -> float:
+        """The width that unsure labels and cut traces would leave, were the whole sample labelled."""
+        return self.belief(groups, Budget(self.n_sampled)).floor
+
+
+def planner_for(calibrations: Calibrations, criterion: str) -> Planner:
+    evidence = calibrations.evidence
+    latest = max((week for week, versions in evidence.versions.items() if criterion in versions), default=None)
+    weeks = calibrations.up_to(calibrations.week(latest, criterion)) if latest else iter(())
+    version = evidence.versions[latest][criterion].judge_version if latest else None
+    audits = (evidence.groups(each.week, criterion, version) for each in weeks)
+    labelled = (groups for groups in audits if any(group.has_labels for group in groups))
+    if not latest or not (history := [group for groups in islice(labelled, WEEKS_CARRIED) for group in groups]):
+        raise InputError(f"{criterion} has no audit labels yet, and a plan rests on them. Label a first week and run.")
+    spreads = stratum_spreads(evidence.store, evidence.settings, latest + WEEK)
+    return Planner(evidence.groups(latest, criterion), history, spreads, evidence.settings.confidence)
+
+
+def settles(comparison: Row, variance_ratio: float, weeks: int, confidence: float) -> bool:
+    """Whether more weeks would settle a comparison, were Δ to stay where it is.
+
+    Each has `variance_ratio` times the variance of an average week so far, and as many unsure labels.
+    """
+
+    def z(variances: Sequence[float]) -> float:
+        return float(ndtri((1 + confidence_at_look(variances, confidence)) / 2))
+
+    done, gap = comparison["n_weeks"], comparison["delta"] + comparison["margin"]
+    reach = comparison["delta"] - comparison["ci_low"] if gap > 0 else comparison["ci_high"] - comparison["delta"]
+    variances = [1.0] * done + [variance_ratio] * weeks
+    shrinks = (sum(variances) / done) ** 0.5 * done / len(variances) * z(variances) / z([1.0] * done)
+    floor = min(comparison["width_floor"] / 2, reach)
+    return bool(floor + (reach - floor) * shrinks < abs(gap))

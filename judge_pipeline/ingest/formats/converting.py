@@ -1,0 +1,161 @@
+"""Stream an export's records into scratch files of spans, a batch at a time."""
+
+import glob
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import polars as pl
+
+from judge_pipeline.config.settings import fold
+from judge_pipeline.ingest.conversations import as_text, has_question, readable
+from judge_pipeline.ingest.formats.chat import CHAT, READ_FIELDS
+from judge_pipeline.ingest.formats.roots import answer_in, is_words, question_in
+from judge_pipeline.ingest.formats.span import Format, Record, Span
+from judge_pipeline.ingest.limits import TOO_DEEP, TooDeepError, decoded, parse_json
+from judge_pipeline.ingest.table import InputTable
+from judge_pipeline.ingest.trace_columns import LAYOUT
+from judge_pipeline.warehouse.store import Store
+
+LIFTED = ("request_id", "unit_id", "category", "policy", "arm", "reference", "context")
+TEXTS = ("input", "output", "seen_answer")
+SCHEMA = pl.Schema(
+    {"row": pl.Int64(), "record": pl.Int64(), "cost": pl.Float64()}
+    | dict.fromkeys(("is_call", "is_guard", "failed", "has_content", "has_question"), pl.Boolean())
+    | dict.fromkeys(("fault", "id", "gateway_id", "trace", "parent", "start_text", "end_text", "model"), pl.String())
+    | dict.fromkeys((*TEXTS, "fields"), pl.String())
+)
+BATCH_CHARACTERS = 16 * 2**20
+BATCH_ROWS = 20_000
+FETCHED_ROWS = 50
+
+
+@dataclass
+class Conversion:
+    # The folded names that the user's expressions mention.
+    mentioned: set[str]
+    scratch: Path
+    format: Format = field(init=False)
+    parts: list[str] = field(default_factory=list)
+    field_names: set[str] = field(default_factory=set)
+    last_row: int = 0
+    n_spans: int = 0
+    n_calls: int = 0
+    has_times: bool = False
+    has_models: bool = False
+
+    def write_spans(
+        self,
+        store: Store,
+        table: InputTable,
+        of_format: Format,
+        only_traces: set[str] | None = None,
+        only_records: list[int] | None = None,
+    ) -> None:
+        self.format = of_format
+        batch: list[Record] = []
+        size = 0
+        for record, fault, text in _records(store, table, only_records):
+            for span in [{"fault": fault}] if fault else self._rows_of(text):
+                if only_traces is None or span.get("trace") in only_traces:
+                    # Where a record holds many spans, they are numbered through the file.
+                    self.last_row = max(record, self.last_row + 1)
+                    batch.append(span | {"row": self.last_row, "record": record})
+                    self.n_calls += bool(span.get("is_call") or span.get("fault"))
+            size += len(text or "")
+            if size > BATCH_CHARACTERS or len(batch) >= BATCH_ROWS:
+                self._write(batch)
+                batch, size = [], 0
+        self._write(batch)
+
+    def _write(self, batch: list[Record]) -> None:
+        part = self.scratch / f"spans-{len(self.parts)}.parquet"
+        with part.open("wb") as file:
+            pl.DataFrame(batch, SCHEMA).write_parquet(file, compression="lz4", statistics=False)
+        self.parts.append(glob.escape(str(part)))
+        self.n_spans += len(batch)
+
+    def _rows_of(self, text: str) -> list[Record]:
+        try:
+            record = {fold(key): value for key, value in parse_json(text).items()}
+            return [self._row(span) for span in self.format.spans(record)]
+        except TooDeepError:
+            return [{"fault": TOO_DEEP}]
+        except (AttributeError, LookupError, TypeError, ValueError):
+            return [{"fault": f"its fields do not have the types that {self.format.name} has. Export it again"}]
+
+    def _row(self, span: Span) -> Record:
+        texts = _texts_of_call(span) if span.is_call else _texts_of_step(span)
+        self.has_times |= span.start is not None
+        self.has_models |= span.model is not None
+        names = {"id": span.id, "gateway_id": span.gateway_id, "trace": span.trace, "parent": span.parent}
+        names |= {"model": span.model, "start_text": span.start, "end_text": span.end}
+        return {
+            **{name: _whole(as_text(value)) or None for name, value in names.items()},
+            **{name: text and _whole(text) for name, text in texts.items()},
+            "is_call": span.is_call,
+            "is_guard": span.is_guard,
+            "failed": span.failed,
+            "has_content": texts.get("output") is not None,
+            "has_question": has_question(texts.get("input")),
+            "cost": span.cost,
+            "fields": _whole(json.dumps(self._fields(span), ensure_ascii=False)),
+        }
+
+    def _fields(self, span: Span) -> Record:
+        tags = decoded(span.tags)
+        tags = tags if isinstance(tags, list) else []
+        tagged = dict(str(tag).replace("=", ":", 1).split(":", 1) for tag in tags if {":", "="} & set(str(tag)))
+        named = {fold(key): value for key, value in (tagged | span.metadata).items()}
+        own = {fold(key): value for key, value in span.fields.items() if value is not None}
+        fields = {name: named[name] for name in LIFTED if named.get(name) is not None}
+        if self.format is CHAT:
+            fields |= {name: value for name, value in own.items() if name not in (*READ_FIELDS, *LAYOUT.required)}
+        else:
+            # A call's own `request_id` or `context` is something else than ours.
+            fields |= {name: own[name] for name in ("category", "policy", "arm", "reference") if name in own}
+        fields |= {name: own[name] for name in self.mentioned & own.keys() if name not in LAYOUT.known}
+        fields.pop("metadata", None)
+        fields |= {name: value for name, value in (("metadata", span.metadata), ("tags", tags)) if value}
+        self.field_names |= fields.keys()
+        return fields
+
+
+def _texts_of_call(span: Span) -> dict[str, str | None]:
+    if span.input is None or span.output is None:
+        return {}
+    asked, answered = readable(span.input, span.output)
+    return {"input": asked, "output": answered}
+
+
+def _texts_of_step(span: Span) -> dict[str, str | None]:
+    """Only the outermost step shows what the user asked and saw. A program's state is never the output."""
+    if span.parent is not None:
+        return {}
+    texts = {"input": question_in(span.input) if span.input else None, "seen_answer": answer_in(span.output)}
+    if span.output is not None and is_words(span.output):
+        asked, texts["output"] = readable(span.input, span.output)
+        texts["input"] = asked if span.input and is_words(span.input) else None
+    return texts
+
+
+def _whole(text: str) -> str:
+    """A tracer that cuts text short can leave half of a surrogate pair, which UTF-8 cannot hold."""
+    return text if text.isascii() else text.encode(errors="replace").decode()
+
+
+def _records(store: Store, table: InputTable, only: list[int] | None) -> Iterator[tuple[int, str | None, str]]:
+    names: dict[str, str] = {}
+    record = table.record
+    if record is None:
+        names = {f"name_{place}": name for place, name in enumerate(table.columns)}
+        record = f"json_object({', '.join(f'${key}::VARCHAR, {table.columns[n].sql}' for key, n in names.items())})"
+    rows_wanted, parameters = table.scan(), table.parameters | names
+    if only is not None:
+        rows_wanted = f"{table.scan('SELECT unnest($only::BIGINT[])')} ORDER BY row"
+        parameters["only"] = only
+    with store.connection.cursor() as cursor:
+        Store(cursor).execute(f"SELECT row, fault, {record} FROM ({rows_wanted})", **parameters)
+        while rows := cursor.fetchmany(FETCHED_ROWS):
+            yield from rows

@@ -1,0 +1,75 @@
+"""Spans in OTLP JSON, or one to a row as Phoenix exports them."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from judge_pipeline.hashing import digest
+from judge_pipeline.ingest.formats.attributes import MODEL_KEYS, flattened, with_attributes
+from judge_pipeline.ingest.formats.span import Format, Record, Span, as_object, first
+from judge_pipeline.ingest.limits import decoded
+
+ENVELOPES = ("resourcespans", "resource_spans", "batches")
+SCOPES = ("scopeSpans", "scope_spans", "instrumentationLibrarySpans")
+ERROR_CODES = ("2", "STATUS_CODE_ERROR", "ERROR")
+CAPTURE_CONTENT = "Turn on content capture, as with OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT"
+
+
+def _otlp_spans(record: Record) -> Iterator[Span]:
+    for batch in decoded(first(record, *ENVELOPES)) or ():
+        resource = _attributes(as_object(batch.get("resource")).get("attributes"))
+        for scope in first(batch, *SCOPES) or ():
+            for each in scope.get("spans") or ():
+                attributes = resource | _attributes(each.get("attributes"))
+                # For a time the conventions put the prompt and the completion in events.
+                for event in each.get("events") or ():
+                    if str(event.get("name")).startswith("gen_ai."):
+                        attributes = _attributes(event.get("attributes")) | attributes
+                span = Span(
+                    id=first(each, "spanId", "span_id"),
+                    trace=first(each, "traceId", "trace_id"),
+                    parent=first(each, "parentSpanId", "parent_span_id"),
+                    start=first(each, "startTimeUnixNano", "start_time_unix_nano"),
+                    end=first(each, "endTimeUnixNano", "end_time_unix_nano"),
+                    failed=str(as_object(each.get("status")).get("code")) in ERROR_CODES,
+                    fields={"name": each.get("name")},
+                )
+                yield with_attributes(span, attributes)
+
+
+def _attributes(pairs: list[Record] | None) -> Record:
+    return {pair["key"]: _value(pair.get("value")) for pair in pairs or ()}
+
+
+def _value(typed: Record | None) -> Any:
+    kind, value = next(iter((typed or {}).items()), ("", None))
+    if kind.startswith("array"):
+        return [_value(each) for each in as_object(value).get("values", ())]
+    return _attributes(as_object(value).get("values")) if kind.startswith("kvlist") else value
+
+
+def _fits_flat(columns: set[str]) -> bool:
+    names = {name.removeprefix("attributes.") for name in columns}
+    marks = {"openinference.span.kind", "context.span_id", *MODEL_KEYS}
+    return bool(names & marks) or {"context", "attributes", "start_time"} <= names or names == {"data", "next_cursor"}
+
+
+def _flat_spans(record: Record) -> Iterator[Span]:
+    for row in decoded(record["data"]) if "next_cursor" in record else [record]:
+        named = {key.removeprefix("attributes."): value for key, value in row.items() if key != "attributes"}
+        fields = flattened(named | as_object(row.get("attributes")) | {"context": as_object(row.get("context"))})
+        if kind := fields.get("span_kind"):
+            fields.setdefault("openinference.span.kind", kind)
+        span = Span(
+            id=first(fields, "context.span_id", "span_id", "gen_ai.response.id") or digest(row, length=24),
+            trace=first(fields, "context.trace_id", "trace_id"),
+            parent=first(fields, "parent_id", "parent_span_id"),
+            start=first(fields, "start_time", "timestamp"),
+            end=fields.get("end_time"),
+            failed=str(first(fields, "status_code", "status.status_code")) in ERROR_CODES,
+            fields=row,
+        )
+        yield with_attributes(span, fields)
+
+
+OTLP = Format("OTLP spans", lambda columns: bool(columns & set(ENVELOPES)), _otlp_spans, CAPTURE_CONTENT)
+FLAT_SPANS = Format("flat spans", _fits_flat, _flat_spans, CAPTURE_CONTENT)

@@ -1,0 +1,58 @@
+"""What every format's records are turned into: a step of a trace, which may be a model call."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from judge_pipeline.ingest.limits import decoded
+
+Record = dict[str, Any]
+# Langfuse and OpenInference both name such steps so.
+GUARD_KINDS = ("GUARDRAIL", "EVALUATOR")
+
+
+@dataclass
+class Span:
+    id: Any
+    # None where a call is a trace of its own.
+    trace: Any = None
+    parent: Any = None
+    # The gateway's own id for a call, where `id` is the provider's.
+    gateway_id: Any = None
+    is_call: bool = True
+    # Whether the step checks or grades an answer, so that the calls under it give none.
+    is_guard: bool = False
+    start: Any = None
+    end: Any = None
+    model: Any = None
+    input: Any = None
+    output: Any = None
+    cost: float | None = None
+    failed: bool = False
+    metadata: Record = field(default_factory=dict)
+    tags: Any = None
+    # The export's own fields, for the user's expressions.
+    fields: Record = field(default_factory=dict)
+
+
+class Format(NamedTuple):
+    name: str
+    # Both are given folded column names.
+    fits: Callable[[set[str]], bool]
+    spans: Callable[[Record], Iterable[Span]]
+    no_content: str
+
+
+def first(record: Record, *keys: str) -> Any:
+    """Exports write an unset field as null, as empty text or as an empty object."""
+    return next((record[key] for key in keys if record.get(key) not in (None, "", "{}", "[]", "null", {}, [])), None)
+
+
+def as_object(value: Any) -> Record:
+    value = decoded(value)
+    return value if isinstance(value, dict) else {}
+
+
+def price(value: Any) -> float | None:
+    """Tools log 0 for a model that they have no price for."""
+    return float(value or 0) or None

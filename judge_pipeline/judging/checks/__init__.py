@@ -1,0 +1,1 @@
+"""Some judges are code."""

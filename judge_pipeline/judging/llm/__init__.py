@@ -1,0 +1,1 @@
+"""Call LLM judges, within a budget and never twice."""

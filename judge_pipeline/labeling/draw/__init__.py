@@ -1,0 +1,1 @@
+"""Choose the traces that people label."""

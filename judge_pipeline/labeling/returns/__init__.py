@@ -1,0 +1,1 @@
+"""Take in the labels that come back."""

@@ -1,0 +1,183 @@
+"""Turn a file's rows into labels: rows of a returned sheet, or one imported label a row."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from judge_pipeline.config.rubrics import LABEL_WORDS, OTHER_WAY_ROUND, Rubric
+from judge_pipeline.config.settings import SHEET_COLUMNS, Settings, fold
+from judge_pipeline.labeling.returns.records import Record
+from judge_pipeline.labeling.returns.unreadable import UnreadableFile
+from judge_pipeline.spreadsheets import without_text_mark
+
+IMPORT_COLUMNS = ("trace_id", "criterion", "annotator", "label")
+ROLES = ("annotator", "adjudicator")
+DRAWS = ("hand_picked", "random", "by_label")
+
+
+class IssuedItem(NamedTuple):
+    trace_id: str
+    annotator: str
+    rubrics: Mapping[str, Rubric]
+    swapped: bool = False
+    sheet: str = ""
+    position: int = 0
+
+
+class EarlierLabel(NamedTuple):
+    rubric_version: str
+    label: str
+
+
+class Entry(NamedTuple):
+    item_id: str | None
+    trace_id: str
+    criterion: str
+    annotator: str
+    role: str
+    rubric_version: str
+    label: str
+    note: str | None
+    drawn: str | None
+    row: int
+    score: float | None
+
+    @property
+    def key(self) -> tuple[str | None, ...]:
+        return self[:6]
+
+
+class BadRow(Exception):
+    """The message gives the cause and the remedy."""
+
+
+@dataclass
+class Reading:
+    """A file's labels, and its rows that could not be used. One bad cell costs no other label."""
+
+    items: Mapping[str, IssuedItem]
+    settings: Settings
+    wordings: Mapping[tuple[str, str], Rubric]
+    # By trace, criterion and annotator; with None for the annotator, anyone's.
+    earlier: Mapping[tuple[str, str, str | None], EarlierLabel]
+    # For rows that do not say.
+    drawn: str | None = None
+    entries: list[Entry] = field(default_factory=list)
+    rejected: list[tuple[int, str]] = field(default_factory=list)
+
+    def take(self, records: Sequence[Record]) -> None:
+        self.rejected += [(record.row, record.fault) for record in records if record.fault]
+        records = [record for record in records if not record.fault]
+        columns = {name for record in records for name in record.cells}
+        if records and "item_id" not in columns and (missing := set(IMPORT_COLUMNS) - columns):
+            raise UnreadableFile(
+                f"it lacks {', '.join(sorted(missing))}. Imported labels need the columns {', '.join(IMPORT_COLUMNS)}"
+            )
+        if {"criterion", "label"} <= columns:
+            for record in records:
+                self._take_label(record, record.cells.get("criterion", ""), record.cells.get("label", ""))
+        else:
+            for record in records:
+                for criterion, value in self._sheet_cells(record):
+                    self._take_label(record, criterion, value)
+            self._reject_contradictions()
+
+    def _sheet_cells(self, record: Record) -> Iterator[tuple[str, str]]:
+        item = self.items.get(record.cells.get("item_id", "").casefold())
+        asked = [fold(name) for name in (item.rubrics if item else self.settings.criteria)]
+        if not any(name in record.cells for name in asked):
+            raise UnreadableFile(f"it has no column for {' or '.join(asked)}. Keep the sheet's header row")
+        # People add columns of their own. One that holds labels is more likely a misspelt criterion, above all
+        # where a criterion's column is gone.
+        words = ("pass", "fail") if all(name in record.cells for name in asked) else (*LABEL_WORDS, *"2345678ab")
+        for column, value in record.cells.items():
+            if column in asked or (column not in SHEET_COLUMNS and value.casefold() in words):
+                yield column, value
+
+    def _take_label(self, record: Record, criterion: str, value: str) -> None:
+        if value:
+            try:
+                self.entries.append(self._entry(record, criterion, value))
+            except BadRow as error:
+                self.rejected.append((record.row, str(error)))
+
+    def _entry(self, record: Record, criterion: str, value: str) -> Entry:
+        cells = record.cells
+        if item := self.items.get(item_id := cells.get("item_id", "").casefold()):
+            name = _named(criterion, item.rubrics)
+            rubric = item.rubrics[name]
+            identity = item_id, item.trace_id, name, item.annotator, "annotator", rubric.version
+            label = _label(name, rubric, value)
+            label = OTHER_WAY_ROUND.get(label, label) if item.swapped else label
+            return Entry(*identity, label, cells.get("note") or None, None, record.row, rubric.score_of(label))
+        if "trace_id" not in cells:
+            raise BadRow(f"item '{cells.get('item_id', '')}' is on no sheet of this project. Restore its item_id")
+        return self._imported(record, _named(criterion, self.settings.rubrics), value)
+
+    def _imported(self, record: Record, name: str, value: str) -> Entry:
+        cells = record.cells
+        if missing := [column for column in ("trace_id", "annotator") if not cells.get(column)]:
+            raise BadRow(f"its {missing[0]} is empty. Fill it in")
+        known = {fold(each): each for each in self.settings.annotators}
+        trace_id, annotator = (
+            without_text_mark(cells["trace_id"]),
+            known.get(fold(cells["annotator"]), cells["annotator"]),
+        )
+        role = _choice(cells, "role", ROLES) or "annotator"
+        rubric = self._wording(name, cells.get("rubric_version", ""))
+        label = _label(name, rubric, value)
+        earlier = self.earlier.get((trace_id, name, annotator if role == "annotator" else None))
+        if earlier and earlier.rubric_version != rubric.version and not cells.get("rubric_version"):
+            # An export that is made again still holds the old labels, and they must not pass for new ones.
+            if role == "annotator" and label != earlier.label:
+                raise BadRow(
+                    f"{annotator} labelled this trace under another wording of {name}. Add a rubric_version column, "
+                    f"with v{earlier.rubric_version} for a correction or v{rubric.version} for a new label"
+                )
+            rubric = self.wordings[name, earlier.rubric_version]
+        identity = None, trace_id, name, annotator, role, rubric.version
+        return Entry(
+            *identity,
+            label,
+            cells.get("note") or None,
+            _choice(cells, "drawn", DRAWS) or self.drawn,
+            record.row,
+            rubric.score_of(label),
+        )
+
+    def _wording(self, name: str, version: str) -> Rubric:
+        # The "v" keeps a spreadsheet from reading a version as a number.
+        rubric = self.wordings.get((name, version.removeprefix("v"))) if version else self.settings.rubrics[name]
+        if rubric is None:
+            raise BadRow(f"'{version}' is not a rubric_version of {name}. See the table rubric_versions")
+        return rubric
+
+    def _reject_contradictions(self) -> None:
+        """A sheet may be sorted, so of two rows for one item neither is the later."""
+        first: dict[object, Entry] = {}
+        clashes = [each for each in self.entries if first.setdefault(each.key, each).label != each.label]
+        for each in clashes:
+            cause = f"item {each.item_id} has another {each.criterion} label in row {first[each.key].row}. Remove one"
+            self.rejected.append((each.row, cause))
+        clashing = {each.key for each in clashes}
+        self.entries = [each for each in self.entries if each.key not in clashing]
+
+
+def _named(criterion: str, rubrics: Mapping[str, Rubric]) -> str:
+    for name in rubrics:
+        if fold(name) == fold(criterion):
+            return name
+    raise BadRow(f"'{criterion}' is not a criterion here. Use one of: {', '.join(rubrics)}")
+
+
+def _label(name: str, rubric: Rubric, value: str) -> str:
+    if (label := rubric.read_label(value)) is None:
+        raise BadRow(f"'{value[:40]}' is not a label for {name}. Write {', '.join(rubric.choices)} or unsure")
+    return label
+
+
+def _choice(cells: Mapping[str, str], column: str, choices: Sequence[str]) -> str | None:
+    value = fold(cells.get(column, ""))
+    if value and value not in choices:
+        raise BadRow(f"'{cells[column]}' is not a value for {column}. Use one of: {', '.join(choices)}")
+    return value or None

@@ -1,0 +1,1 @@
+"""Deal the chosen traces to people, on blind sheets."""

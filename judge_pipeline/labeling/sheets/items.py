@@ -1,0 +1,104 @@
+"""Deal a week's items to the annotators, under blind ids."""
+
+from collections.abc import Mapping, Sequence
+from datetime import date
+from itertools import chain, count
+
+from judge_pipeline.config.settings import Settings
+from judge_pipeline.hashing import digest
+from judge_pipeline.labeling.draw.anchors import anchors_for
+from judge_pipeline.schema.labeling import ITEMS, SHEET_CRITERIA
+from judge_pipeline.warehouse.rubrics import stored_rubrics
+from judge_pipeline.warehouse.store import Store, now
+
+# Dealing in the order of the strata gives each person a like share of each.
+AUDIT = """
+SELECT trace_id FROM audit_sample JOIN traces USING (trace_id, week)
+WHERE week = $week AND in_audit AND (arm = 'pair') = $pairs
+    AND trace_id NOT IN (SELECT trace_id FROM items WHERE kind = 'audit')
+ORDER BY model, policy, arm, stratum, md5(trace_id)
+"""
+SHARED = """
+SELECT trace_id FROM shared_set JOIN traces USING (trace_id, week)
+WHERE week = $week AND (arm = 'pair') = $pairs AND trace_id NOT IN (SELECT trace_id FROM items WHERE kind = 'shared')
+"""
+FIRST_ISSUE = "sheet IN (annotator, annotator || '-pairs')"
+
+
+def deal_items(store: Store, settings: Settings, week: date) -> None:
+    """Deal what the audit and the shared set have drawn. The items of late traces go on a further sheet."""
+    is_first = not store.value(f"SELECT count(*) FROM items WHERE week = $week AND {FIRST_ISSUE}", week=week)
+    wordings = stored_rubrics(store)
+    in_force = [
+        row
+        for row in store.rows("FROM versions_in_force WHERE week = $week", week=week)
+        if row["criterion"] in settings.criteria and (row["criterion"], row["rubric_version"]) in wordings
+    ]
+    units = sorted({settings.criteria[row["criterion"]].kind == "pairwise" for row in in_force})
+    with store.transaction():
+        for pairs in units:
+            audit, shared = (store.column(query, week=week, pairs=pairs) for query in (AUDIT, SHARED))
+            rubrics = {
+                row["criterion"]: row["rubric_version"]
+                for row in in_force
+                if (settings.criteria[row["criterion"]].kind == "pairwise") == pairs
+            }
+            for turn, annotator in enumerate(settings.annotators if audit or shared else ()):
+                kinds = {"audit": audit[turn :: len(settings.annotators)], "shared": shared}
+                sheet = f"{annotator}-pairs" if pairs and len(units) > 1 else annotator
+                if is_first:
+                    kinds["anchor"] = anchors_for(store, annotator, week, settings.labels.anchors, pairs)
+                else:
+                    sheet = unused_name(store, week, f"{sheet}-late")
+                record_sheet(store, settings, week, sheet, annotator, kinds, rubrics)
+
+
+def unused_name(store: Store, week: date, name: str) -> str:
+    """The name, or else the name with the lowest number after it, that no sheet of the week has."""
+    taken = set(store.column("SELECT sheet FROM sheet_criteria WHERE week = $week", week=week))
+    names = chain([name], (f"{name}-{number}" for number in count(2)))
+    return next(each for each in names if each not in taken)
+
+
+def record_sheet(
+    store: Store,
+    settings: Settings,
+    week: date,
+    sheet: str,
+    annotator: str,
+    traces_by_kind: Mapping[str, Sequence[str]],
+    rubrics: Mapping[str, str],
+) -> None:
+    # The letter keeps a spreadsheet from reading an id as a number. Sorting by id shuffles the kinds together.
+    items = sorted(
+        ("k" + digest(settings.seed, week, sheet, kind, trace_id), kind, trace_id)
+        for kind, traces in traces_by_kind.items()
+        for trace_id in traces
+    )
+    if not items:
+        return
+    is_pairs = any(settings.criteria[name].kind == "pairwise" for name in rubrics)
+    where = {"week": week, "sheet": sheet}
+    store.append(
+        ITEMS,
+        [
+            where
+            | {
+                "item_id": item_id,
+                "annotator": annotator,
+                "position": position,
+                "trace_id": trace,
+                "kind": kind,
+                "swapped": is_pairs and int(item_id[-1], 16) % 2 == 1,
+            }
+            for position, (item_id, kind, trace) in enumerate(items, start=1)
+        ],
+    )
+    issued_at = now()
+    store.append(
+        SHEET_CRITERIA,
+        [
+            where | {"criterion": name, "rubric_version": version, "issued_at": issued_at}
+            for name, version in rubrics.items()
+        ],
+    )

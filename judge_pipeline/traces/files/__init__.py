@@ -1,0 +1,1 @@
+"""Find the trace files, and read a trace's columns from them."""

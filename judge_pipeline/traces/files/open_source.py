@@ -1,0 +1,80 @@
+"""An origin as a table with a trace's columns, whatever its format."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+
+import duckdb
+
+from judge_pipeline.config.settings import fold
+from judge_pipeline.ingest.files import explained_errors, read_file, scratch_folder
+from judge_pipeline.ingest.formats.converting import Conversion
+from judge_pipeline.ingest.formats.units import format_of, read_export
+from judge_pipeline.ingest.table import InputTable, Layout, UnreadableFileError
+from judge_pipeline.ingest.trace_columns import LAYOUT
+from judge_pipeline.project import Project
+from judge_pipeline.redaction import redact
+from judge_pipeline.traces.files.mapping import IN_SETTINGS, apply_mapping, mentioned_names
+from judge_pipeline.traces.files.proposal import MissingColumnsError
+from judge_pipeline.traces.files.sources import Origin
+from judge_pipeline.traces.files.split_traces import part_in
+from judge_pipeline.traces.sample.pairs import read_as_pairs
+from judge_pipeline.warehouse.store import Store
+
+ANY_TABLE = Layout(required=(), optional=LAYOUT.known)
+EXPRESSION_ERRORS = (duckdb.DataError, duckdb.InvalidInputException, duckdb.BinderException)
+
+
+# It is given the Parquet files that one file's spans were converted to.
+SpanListener = Callable[[Sequence[str]], None]
+
+
+@contextmanager
+def open_traces(
+    store: Store, project: Project, origin: Origin, on_spans: SpanListener | None = None
+) -> Iterator[InputTable]:
+    """Queries on the table belong inside the block: their errors too become UnreadableFileError."""
+    reading, patterns = origin.reading, project.settings.traces.redact
+    try:
+        with scratch_folder(project) as scratch, explained_errors(origin.name, origin.encoding):
+            conversion = Conversion(set(map(fold, mentioned_names(reading))), scratch)
+            if origin.members:
+                found = _convert_members(store, origin, conversion)
+                table = read_export(conversion, reading.unit)
+            else:
+                table = read_file(store, origin.fetch(scratch), ANY_TABLE, origin.encoding, scratch)
+                found = list(table.columns)
+                if known := format_of(table, reading):
+                    conversion.write_spans(store, table, known)
+                    if on_spans:
+                        on_spans(conversion.parts)
+                    table = read_export(conversion, reading.unit)
+            table = read_as_pairs(apply_mapping(store, table, reading))
+            if missing := [name for name in LAYOUT.required if name not in table.columns]:
+                raise MissingColumnsError(missing, found, table.format_name)
+            try:
+                yield table
+            except EXPRESSION_ERRORS as error:
+                if not table.is_mapped:
+                    raise
+                # DuckDB quotes the value, and may cut it where no pattern matches any more.
+                cause = type(error).__name__ if patterns else str(error).partition("\n")[0][:300]
+                raise UnreadableFileError(
+                    f"{IN_SETTINGS}traces.columns or traces.where fails on a row ({cause}). "
+                    "Correct the expression, or wrap it in try()."
+                ) from None
+    except UnreadableFileError as error:
+        error.args = (redact(str(error), patterns),)
+        raise
+
+
+def _convert_members(store: Store, origin: Origin, conversion: Conversion) -> list[str]:
+    """Convert the spans that each file has of the joined traces. Return the names of the files' columns."""
+    found: list[str] = []
+    for number, member in enumerate(origin.members):
+        folder = conversion.scratch / f"member-{number}"
+        folder.mkdir()
+        table = read_file(store, member.fetch(folder), ANY_TABLE, member.encoding, folder)
+        found += [name for name in table.columns if name not in found]
+        if known := format_of(table, origin.reading):
+            conversion.write_spans(store, table, known, *part_in(store, origin, member))
+    return found

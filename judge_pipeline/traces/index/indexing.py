@@ -1,0 +1,183 @@
+"""Read each trace file once, and keep what counting and sampling need from it."""
+
+from collections.abc import Iterable
+from functools import partial
+
+from judge_pipeline.errors import InputError
+from judge_pipeline.hashing import digest
+from judge_pipeline.ingest.files import clear_scratch
+from judge_pipeline.ingest.rejections import file_problem, forget_rejections, reject_rows
+from judge_pipeline.ingest.table import InputTable, NoTracesError, UnreadableFileError
+from judge_pipeline.ingest.trace_columns import key_of, trace_rows
+from judge_pipeline.progress import track
+from judge_pipeline.project import Project
+from judge_pipeline.schema.traces import PLACED_FILES, TRACE_FILES
+from judge_pipeline.traces.boundaries import day_of_timestamp, fix_week_starts
+from judge_pipeline.traces.files.mapping import IN_SETTINGS
+from judge_pipeline.traces.files.open_source import open_traces
+from judge_pipeline.traces.files.own_calls import is_own_call
+from judge_pipeline.traces.files.sources import Origin, list_origins
+from judge_pipeline.traces.files.split_traces import find_split_traces, joined_origins, note_parts
+from judge_pipeline.traces.index.call_ids import separate_reused_ids
+from judge_pipeline.traces.index.failures import count_failures, forget_failures, set_failures_apart
+from judge_pipeline.traces.sample.batches import assign_batches
+from judge_pipeline.traces.sample.late import note_late_traces
+from judge_pipeline.traces.sample.redating import follow_corrected_dates
+from judge_pipeline.traces.sample.unit_ids import follow_unit_ids
+from judge_pipeline.traces.traffic.baselines import choose_comparisons
+from judge_pipeline.traces.traffic.summary import summarize_traffic
+from judge_pipeline.warehouse.problems import Problem, report_problems
+from judge_pipeline.warehouse.store import Store
+
+STAGE = "traces"
+# Raise this when a release reads the same file differently.
+READING_RULES = 3
+
+# What held a week's draw up is forgotten once that week has nothing left to draw.
+SETTLED_HOLDS = """
+DELETE FROM problems WHERE stage ^@ 'hold ' AND severity <> 'warning' AND stage NOT IN (
+    SELECT 'hold ' || week FROM trace_weeks LEFT JOIN drawn_weeks USING (week) WHERE needs_draw IS NOT false
+)
+"""
+# A file of outer steps alone is no trouble when the calls of its traces are in other files.
+FILE_PROBLEMS = """
+SELECT file, problem, severity FROM trace_files
+WHERE problem IS NOT NULL AND NOT (
+    severity = 'warning' AND file_id IN (SELECT file_id FROM split_traces EXCEPT SELECT file_id FROM trace_file_days)
+)
+ORDER BY file
+"""
+
+
+def index_trace_files(store: Store, project: Project) -> None:
+    """Bring the index, the counts of traffic and this stage's problems in line with the sources."""
+    clear_scratch(project)
+    fix_week_starts(store, project.settings.timezone)
+    origins = list_origins(project)
+    _read_changes(store, project, origins.values(), joined=False)
+    if _files_changed(store):
+        find_split_traces(store)
+    _read_changes(store, project, joined_origins(store, origins).values(), joined=True)
+    problems = _file_problems(store)
+    if _files_changed(store):
+        try:
+            _place_traces(store, project)
+        except InputError as error:
+            problems.append(Problem(f"New traces could not be checked against the drawn weeks. {error}", "bad_input"))
+    with store.transaction():
+        summarize_traffic(store, project.settings)
+        choose_comparisons(store)
+        store.execute(SETTLED_HOLDS)
+        report_problems(store, STAGE, [*problems, *count_failures(store)])
+
+
+def _files_changed(store: Store) -> bool:
+    indexed = store.column("SELECT file_id FROM trace_files WHERE file_id IS NOT NULL")
+    return set(indexed) != set(store.column("SELECT file_id FROM placed_files"))
+
+
+def _place_traces(store: Store, project: Project) -> None:
+    """Work out what the changed files mean for the weeks that are drawn."""
+    with store.transaction():
+        ids_changed = separate_reused_ids(store)
+        dates_changed = follow_corrected_dates(store, project)
+        if ids_changed or dates_changed:
+            store.execute("DELETE FROM placed_files")
+        note_late_traces(store, project)
+        follow_unit_ids(store, project)
+        assign_batches(store)
+        store.rebuild(PLACED_FILES, "SELECT file_id FROM trace_files WHERE file_id IS NOT NULL")
+
+
+def _file_problems(store: Store) -> list[Problem]:
+    """A fault in the settings is told once, and not for each file that it stops."""
+    problems: dict[str, Problem] = {}
+    for each in store.rows(FILE_PROBLEMS):
+        cause = each["problem"].removeprefix(f"{each['file']}: ")
+        key = cause.partition(" (")[0] if cause.startswith(IN_SETTINGS) else each["problem"]
+        problems.setdefault(key, Problem(each["problem"], each["severity"]))
+    return list(problems.values())
+
+
+def _read_changes(store: Store, project: Project, origins: Iterable[Origin], joined: bool) -> None:
+    """Forget the origins that are gone or changed, and read those that are new."""
+    present = {_file_id(project, origin): origin for origin in origins}
+    indexed = store.rows("SELECT file, file_id FROM trace_files WHERE (reading IS NULL) = $joined", joined=joined)
+    for each in indexed:
+        if each["file_id"] not in present:
+            _forget(store, each["file"], each["file_id"])
+    known = {each["file_id"] for each in indexed}
+    unread = {number: origin for number, origin in present.items() if number not in known}
+    if unread:
+        with track("Reading trace files", len(unread)) as advance:
+            for number, origin in unread.items():
+                _index_file(store, project, origin, number)
+                advance(1)
+
+
+def _file_id(project: Project, origin: Origin) -> int:
+    settings = project.settings
+    rules = READING_RULES, settings.timezone, origin.encoding, settings.traces.redact
+    return int(digest(origin.name, origin.version, origin.reading.model_dump(), rules, length=15), 16)
+
+
+def _forget(store: Store, file: str, number: int | None) -> None:
+    with store.transaction():
+        store.execute("DELETE FROM trace_files WHERE file = $file", file=file)
+        for table in ("trace_file_days", "trace_index", "trace_parts"):
+            store.execute(f"DELETE FROM {table} WHERE file_id = $number", number=number)
+        forget_failures(store, number)
+        forget_rejections(store, STAGE, file)
+
+
+def _index_file(store: Store, project: Project, origin: Origin, number: int) -> None:
+    try:
+        with open_traces(store, project, origin, partial(note_parts, store, number)) as table, store.transaction():
+            _insert_rows(store, project, table, number, is_joined=bool(origin.members))
+            problem = reject_rows(store, STAGE, origin.name, f"FROM trace_index WHERE file_id = {number}")
+            if problem:
+                unused = "true" if problem.severity == "bad_input" else "cause IS NOT NULL"
+                store.execute(f"DELETE FROM trace_index WHERE file_id = {number} AND {unused}")
+            if "call_failed" in table.columns:
+                set_failures_apart(store, number)
+            store.execute(
+                f"""INSERT INTO trace_file_days BY NAME
+                SELECT {number} AS file_id, day, model, count(*) AS n_rows,
+                    count(*) FILTER (arm <> 'shadow') AS n_served
+                FROM trace_index WHERE file_id = {number} GROUP BY day, model"""
+            )
+            _remember(store, origin, number, problem)
+    except NoTracesError:
+        _remember(store, origin, number, None)
+    except UnreadableFileError as error:
+        _remember(store, origin, number if error.lasting else None, file_problem(origin.name, error))
+
+
+def _insert_rows(store: Store, project: Project, table: InputTable, number: int, is_joined: bool) -> None:
+    # A quoted cell is cut short, where a pattern might no longer match it, so the quotation goes as a whole.
+    cause = "regexp_replace(cause, '(?s) ''.*'' is ', ' is ')" if project.settings.traces.redact else "cause"
+    rows = trace_rows(store, table)
+    is_own = is_own_call(store, project.settings, table)
+    of_exports = ""
+    if table.format_name:
+        of_exports = f"""{"NULL" if is_joined else "span_trace"} AS trace, {key_of("gateway_id")} AS call_key,
+            IF(gateway_id IS NULL, NULL, {key_of("trace_id")}) AS provider_key,
+            IF(gateway_id IS NULL, NULL, timestamp) AS called_at,"""
+    store.execute(
+        f"""INSERT INTO trace_index BY NAME
+        SELECT {number} AS file_id, row, {of_exports}
+            CASE WHEN cause IS NULL THEN {day_of_timestamp(store, project.settings.timezone)} END AS day,
+            {key_of("trace_id")} AS trace_key, {key_of("nullif(named_request, trace_id)")} AS request_key,
+            model, policy, arm, cost_usd, latency_ms, call_failed, {cause} AS cause, {is_own} AS is_own_call
+        FROM ({rows})""",
+        **table.parameters,
+    )
+    # As a condition on the query above, this would have each record unpacked twice.
+    store.execute(f"DELETE FROM trace_index WHERE file_id = {number} AND is_own_call")
+
+
+def _remember(store: Store, origin: Origin, number: int | None, problem: Problem | None) -> None:
+    message, severity = problem or (None, None)
+    reading = None if origin.members else digest(origin.reading.model_dump())
+    row = {"file": origin.name, "file_id": number, "problem": message, "severity": severity, "reading": reading}
+    store.append(TRACE_FILES, [row])

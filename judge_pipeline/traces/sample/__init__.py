@@ -1,0 +1,1 @@
+"""Draw each week's random sample, and store its traces."""

@@ -1,0 +1,1 @@
+"""Count each week's traffic, and find what is missing from it."""

@@ -1,0 +1,1 @@
+"""The tests and the benchmarks share these small projects, servers and simulations."""

@@ -1,0 +1,1 @@
+"""Each simulation has a known truth. A benchmark runs it at length, and a test runs it briefly."""

@@ -1,0 +1,51 @@
+"""Coverage under the pipeline's own draw, with several criteria and policies."""
+
+from collections import Counter, defaultdict
+
+import numpy as np
+
+from judge_pipeline.analysis.groups import cells_of
+from judge_pipeline.hashing import seed_of
+from judge_pipeline.labeling.draw.audit import Candidate, draw_within, stratify
+from judge_pipeline.stats.rollup import Group, rollup
+from testbed.simulations.worlds import Score, World, score
+
+N_TRACES = 600
+
+
+def audited_counts(candidates, verdicts, truth, n_labels, rng) -> dict[object, list[Counter]]:
+    """Draw an audit as the pipeline does, and label it from the truth. A trace's id is its index."""
+    strata = stratify(candidates, n_labels)
+    drawn, counts = draw_within(strata, n_labels, rng), defaultdict(lambda: defaultdict(Counter))
+    for place, members in strata.items():
+        for index in (each.trace_id for each in members):
+            row = counts[place.group][place.stratum, verdicts[index]]
+            row["n_sampled"] += 1
+            if index in drawn:
+                row.update(n_labels=1, label_sum=float(truth[index]))
+    for rows in counts.values():
+        for key, row in rows.items():
+            row["stratum"], row["verdict"], row["n_requests"] = *key, row["n_sampled"]
+    return {group: list(rows.values()) for group, rows in counts.items()}
+
+
+def audited_groups(*audit) -> list[Group]:
+    return [Group(sum(row["n_sampled"] for row in rows), cells_of(rows)) for rows in audited_counts(*audit).values()]
+
+
+def coverage(world: World, n_criteria: int, n_policies: int, trials: int) -> Score:
+    rng = np.random.default_rng(seed_of(world, n_criteria, n_policies))
+
+    def trial():
+        truth = rng.random(N_TRACES) < world.theta
+        passed = np.column_stack([world.judge(truth, rng), rng.random((N_TRACES, n_criteria - 1)) < 0.88]).tolist()
+        candidates = [
+            Candidate(
+                index, "model", index % n_policies, False, 1.0, True, [c for c, ok in enumerate(row) if not ok], False
+            )
+            for index, row in enumerate(passed)
+        ]
+        verdicts = ["pass" if row[0] else "fail" for row in passed]
+        return rollup(audited_groups(candidates, verdicts, truth, world.n_labels, rng), rng).estimate(), world.theta
+
+    return score(trial, trials)
