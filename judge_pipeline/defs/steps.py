@@ -42,6 +42,7 @@ from judge_pipeline.privacy.retention import expire_text
 from judge_pipeline.privacy.scrubbing import scrub
 from judge_pipeline.project import Project
 from judge_pipeline.schema import (
+    challengers,
     erasure,
     judging,
     labeling,
@@ -245,7 +246,7 @@ def judge_probes(run: Run) -> None:
     build_probes(run.store, run.settings)
 
 
-@step("judges", probes.JUDGE_COMPARISONS, calibration_cells, anchor_verdicts)
+@step("judges", challengers.JUDGE_COMPARISONS, calibration_cells, anchor_verdicts)
 def judge_comparisons(run: Run) -> None:
     build_challengers(run.store, run.settings)
     build_spend(run.store)

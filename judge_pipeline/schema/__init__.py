@@ -1,6 +1,7 @@
 """Every table, declared once."""
 
 from judge_pipeline.schema import (
+    challengers,
     erasure,
     judging,
     labeling,
@@ -17,6 +18,19 @@ from judge_pipeline.schema.table import Table
 
 TABLES: tuple[Table, ...] = tuple(
     table
-    for topic in (results, means, slices, routing, probes, people, labeling, judging, traces, erasure, problems)
+    for topic in (
+        results,
+        means,
+        slices,
+        routing,
+        probes,
+        challengers,
+        people,
+        labeling,
+        judging,
+        traces,
+        erasure,
+        problems,
+    )
     for table in topic.TABLES
 )

@@ -8,7 +8,8 @@ import numpy as np
 from judge_pipeline.analysis.judges.test_items import JUDGED_ITEMS
 from judge_pipeline.analysis.refresh import bounds, generator
 from judge_pipeline.config.settings import Settings
-from judge_pipeline.schema.probes import JUDGE_COMPARISONS, JUDGE_SPEND
+from judge_pipeline.schema.challengers import JUDGE_COMPARISONS
+from judge_pipeline.schema.probes import JUDGE_SPEND
 from judge_pipeline.stats.planning import expected_width, judged_cells
 from judge_pipeline.stats.weighted import weighted_mean
 from judge_pipeline.warehouse.store import Row, Store

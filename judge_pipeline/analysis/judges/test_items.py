@@ -1,6 +1,6 @@
 """Weight the test split's gold labels, so that shares among them hold for the traffic and not just for the audit."""
 
-from judge_pipeline.schema.probes import TEST_ITEMS
+from judge_pipeline.schema.challengers import TEST_ITEMS
 from judge_pipeline.warehouse.store import Store
 
 WEEKS_POOLED = 4

@@ -1,0 +1,50 @@
+"""Tables that set judges against each other on the same gold labels."""
+
+from judge_pipeline.schema.results import with_interval
+from judge_pipeline.schema.shared import CRITERION, JUDGE_VERSION, MODEL, REASON, TRACE_ID, WEEK
+from judge_pipeline.schema.table import Table, count, number, text
+
+TEST_ITEMS = Table(
+    "test_items",
+    "One row per decided gold label in the test split, with the weight that undoes how it was drawn.",
+    ("trace_id", "criterion", "rubric_version"),
+    (
+        WEEK,
+        TRACE_ID,
+        CRITERION,
+        text("rubric_version", "The wording that it was labelled under."),
+        MODEL,
+        text("label", "The gold label."),
+        count("length", "The answer's characters."),
+        number("weight", "In proportion to the traffic that it stands for. It averages 1 in a week."),
+        text("drawn", "`audit`, `random` or `by_label`."),
+    ),
+)
+
+JUDGE_COMPARISONS = Table(
+    "judge_comparisons",
+    "One row per criterion and judge, in force or beside it, on the same test items of the last four labelled weeks.",
+    ("criterion", "role", "name", "judge_version"),
+    (
+        WEEK._replace(description="The latest week."),
+        CRITERION,
+        text("role", "`in force`, `challenger` or `stratum`."),
+        text("name", "The challenger's name, else the judge's."),
+        JUDGE_VERSION,
+        count("n_items", "Test items that both this judge and the one in force scored."),
+        count("n_unscored", "Test items that this judge did not score."),
+        *with_interval("tpr", "Its TPR."),
+        *with_interval("tnr", "Its TNR."),
+        *with_interval("tpr_gain", "Its TPR minus that of the judge in force, paired by item."),
+        *with_interval("tnr_gain", "The same for TNR."),
+        number("cost_per_1k_usd", "What 1,000 verdicts cost; 0 for code, and NULL where it is unknown."),
+        number(
+            "interval_width",
+            "The width of one model's audited interval that it would give with an even share of today's labels.",
+        ),
+        REASON,
+    ),
+    published=True,
+)
+
+TABLES = (JUDGE_COMPARISONS, TEST_ITEMS)
