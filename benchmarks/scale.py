@@ -33,12 +33,12 @@ print(time.perf_counter() - start)
 OUR_PASS = f"""
 import datetime, pathlib, sys, time
 from judge_pipeline.project import Project
-from judge_pipeline.traces.sample.sampling import draw_sample
+from testbed.projects import draw_week
 from judge_pipeline.warehouse.store import open_store
 project = Project(pathlib.Path(sys.argv[1]))
 start = time.perf_counter()
 with open_store(project) as store:
-    assert draw_sample(store, project, {WEEK!r})
+    assert draw_week(store, project, {WEEK!r})
 print(time.perf_counter() - start)
 """
 

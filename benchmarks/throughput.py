@@ -14,9 +14,8 @@ from judge_pipeline.judging.llm.litellm_setup import load_litellm, release_litel
 from judge_pipeline.judging.llm.prompts import TEMPLATE, render_prompt, reply_format
 from judge_pipeline.judging.weekly import judge_week
 from judge_pipeline.project import Project
-from judge_pipeline.traces.sample.sampling import draw_sample
 from judge_pipeline.warehouse.store import open_store
-from testbed.projects import WEEK, criterion, make_project, write_traces
+from testbed.projects import WEEK, criterion, draw_week, make_project, write_traces
 
 MODEL, CONCURRENCY = "openai/gpt-4o-mini", 16
 
@@ -26,7 +25,7 @@ def sampled_project(folder: str, address: str, n: int, **judging: object) -> Pro
     project = make_project(Path(folder), criteria=criteria, sample={"traces_per_model": n}, judging=judging)
     write_traces(project, n=n, models=["m"])
     with open_store(project) as store:
-        draw_sample(store, project, WEEK)
+        draw_week(store, project, WEEK)
     return project
 
 

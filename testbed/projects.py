@@ -11,6 +11,9 @@ import yaml
 from judge_pipeline.defs.steps import STEPS, Run, WeekRun
 from judge_pipeline.project import Project
 from judge_pipeline.schema import TABLES
+from judge_pipeline.traces.sample.sampling import draw_sample, is_drawn
+from judge_pipeline.traces.survey import survey_traces
+from judge_pipeline.traces.traffic.summary import summarize_traffic
 from judge_pipeline.warehouse.publish import read_warehouse
 from judge_pipeline.warehouse.store import open_store
 
@@ -93,6 +96,14 @@ def run_steps(project, week=WEEK, rejudge=False):
                 step.work(WeekRun(*run, week, rejudge) if step.weekly else run)
                 for check in step.checks:
                     check.run(store, project.settings)
+
+
+def draw_week(store, project, week):
+    """Read the trace files and draw the week, for tests of that stage alone. Return whether the week has a sample."""
+    survey_traces(store, project)
+    draw_sample(store, project, week)
+    summarize_traffic(store, project.settings)
+    return is_drawn(store, week)
 
 
 def query(project, sql):

@@ -21,9 +21,9 @@ from judge_pipeline.defs.home import dagster_home
 from judge_pipeline.defs.steps import STEPS
 from judge_pipeline.errors import InputError, PipelineError, causes
 from judge_pipeline.project import Project
-from judge_pipeline.traces.index.indexing import index_trace_files
 from judge_pipeline.traces.sample.batches import STORED_KEY
 from judge_pipeline.traces.sample.sampling import is_spill_over
+from judge_pipeline.traces.survey import survey_traces
 from judge_pipeline.warehouse.store import Store, locked, open_store
 from judge_pipeline.weeks import last_complete_week, week_of
 
@@ -73,7 +73,7 @@ def weeks_to_run(store: Store, project: Project, week: date | None, backfill: bo
     if week:
         check_week(project, week)
         return [week]
-    index_trace_files(store, project)
+    survey_traces(store, project)
     latest = last_complete_week(project.settings.timezone)
     weeks = store.column("SELECT week FROM trace_weeks WHERE week <= $latest ORDER BY week", latest=latest)
     weeks = [each for each in weeks if each != weeks[-1] or not is_spill_over(store, each)]

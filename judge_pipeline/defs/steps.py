@@ -58,7 +58,9 @@ from judge_pipeline.schema import (
 from judge_pipeline.schema.table import Table
 from judge_pipeline.traces.index.indexing import index_trace_files
 from judge_pipeline.traces.sample.lookup import fetch_labelled_traces
+from judge_pipeline.traces.sample.placing import place_traces
 from judge_pipeline.traces.sample.sampling import draw_sample
+from judge_pipeline.traces.traffic.summary import summarize_traffic
 from judge_pipeline.warehouse.publish import publish, read_warehouse
 from judge_pipeline.warehouse.store import Store
 
@@ -115,6 +117,8 @@ def redacted_text(run: Run) -> None:
 def trace_files(run: Run) -> None:
     """One row per week in the trace files. Only new and changed files are read."""
     index_trace_files(run.store, run.project)
+    place_traces(run.store, run.project)
+    summarize_traffic(run.store, run.settings)
 
 
 @step("inputs", judging.RECORDED_VERDICTS, redacted_text)
@@ -137,6 +141,7 @@ def label_files(run: Run) -> None:
 def trace_sample(run: WeekRun) -> None:
     """One row per model and policy: its true traffic and cost, and its sample. Late traces get a further draw."""
     draw_sample(run.store, run.project, run.week)
+    summarize_traffic(run.store, run.settings)
 
 
 @step("weekly_draw", judging.VERDICTS, trace_sample, recorded_verdicts, rubrics, weekly=True)

@@ -192,7 +192,7 @@ PLACED_FILES = Table(
     "placed_files",
     "One row per trace file that has been checked against the weeks that are drawn.",
     ("file_id",),
-    (FILE_ID,),
+    (FILE_ID, count("n_id_reusers", "The models that were known to reuse ids at that time.")),
 )
 
 TRACE_FILE_DAYS = Table(

@@ -9,10 +9,9 @@ import polars as pl
 import pytest
 
 from judge_pipeline.judging.llm.litellm_setup import OFFLINE
-from judge_pipeline.traces.index.indexing import index_trace_files
-from judge_pipeline.traces.sample.sampling import draw_sample
+from judge_pipeline.traces.survey import survey_traces
 from judge_pipeline_tests.traces.files import problems, read, recipe, table, write_jsonl
-from testbed.projects import SHARED, WEEK, make_project, needs_shared
+from testbed.projects import SHARED, WEEK, draw_week, make_project, needs_shared
 
 NOON = 1767614400
 USER = [{"role": "user", "content": "Hi?"}]
@@ -52,7 +51,7 @@ def test_the_public_samples_are_read_or_refused_with_a_true_reason(store, projec
     inference, genai = read(store, sample("*_attributes.json", columns={"timestamp": "'2026-01-05'"}), FACTS)
     assert inference == genai and genai[0] == "gpt-4-0613" and genai[1].endswith("(get_weather): rainy, 57°F")
     shutil.copy(SHARED / "formats/otlp_spec_trace.json", project.traces)
-    index_trace_files(store, sample("*_attributes.json"))
+    survey_traces(store, sample("*_attributes.json"))
     assert ["with no timestamp" in each for each in problems(store, "bad_input")] == [True, True]
     assert "holds no model call" in problems(store)[0]
 
@@ -82,7 +81,7 @@ def test_of_a_trace_cut_across_two_exports_the_part_with_the_answer_counts(store
     last = {"id": "last", "traceId": "t", "type": "GENERATION", "model": "big", "startTime": "2026-01-05T12:00:02Z"}
     last |= {"endTime": "2026-01-05T12:00:03Z", "input": json.dumps(json.dumps(USER)), "output": '"Hello"'}
     write_jsonl(project.traces / "b.json", [{"data": [last], "meta": {"page": 1}}])
-    assert draw_sample(store, project, WEEK)
+    assert draw_week(store, project, WEEK)
     assert table(store, "SELECT trace_id, input, output FROM traces") == [("t", "Hi?", "Hello")]
 
 
@@ -97,13 +96,13 @@ def test_spend_logs_give_their_prompt_and_failed_calls_are_counted_apart(store, 
     (project.traces / "day").mkdir()
     path = project.traces / "day/a.jsonl.gz"
     path.write_bytes(gzip.compress("\n".join(map(json.dumps, rows + rows[1:])).encode()))
-    assert draw_sample(store, project, WEEK)
+    assert draw_week(store, project, WEEK)
     assert table(store, f"SELECT category, {FACTS}, extra ->> 'metadata' FROM traces") == [
         ("chat", "m", "Hi?", "Hello", None, 1500, None)
     ]
     assert any("1 of 2 calls to m failed" in each for each in problems(store))
     path.unlink()
-    index_trace_files(store, project)
+    survey_traces(store, project)
     assert table(store, "FROM failed_calls") == [(WEEK, "m", 1)]
 
 
@@ -134,7 +133,7 @@ def test_phoenix_spans_are_read_from_its_flat_table(store, project):
 
 def test_chat_rows_need_a_time_and_a_model_and_a_deep_one_is_rejected(store, project):
     path = write_jsonl(project.traces / "a.jsonl", [{"messages": [*USER, ANSWER], "policy": "p", "cost_usd": 2}] * 2)
-    index_trace_files(store, project)
+    survey_traces(store, project)
     assert "{columns: {timestamp: FILL_IN, model: FILL_IN}}" in problems(store, "bad_input")[0]
     path.write_text(path.read_text() + '{"messages": ' + "[" * 5000 + "]" * 5000 + "}\n")
     one, same, deep = read(
@@ -159,8 +158,8 @@ executor.shutdown()
 def test_litellms_own_callback_writes_a_file_that_is_sampled(store, project):
     script = recipe("LiteLLM", "python") + CALLS
     subprocess.run([sys.executable, "-c", script], cwd=project.root, env=os.environ | OFFLINE, check=True)
-    index_trace_files(store, project)
-    assert draw_sample(store, project, store.value("SELECT week FROM trace_weeks"))
+    survey_traces(store, project)
+    assert draw_week(store, project, store.value("SELECT week FROM trace_weeks"))
     assert table(store, "SELECT model, input, output, policy, cost_usd FROM traces") == [
         ("gpt-4o-mini", "2+2?", "4", "cheap", pytest.approx(10 * 0.15e-6 + 20 * 0.6e-6))
     ]

@@ -7,10 +7,9 @@ import pytest
 
 from judge_pipeline.ingest.files import open_table
 from judge_pipeline.ingest.trace_columns import LAYOUT, trace_rows
-from judge_pipeline.traces.index.indexing import index_trace_files
-from judge_pipeline.traces.sample.sampling import draw_sample
+from judge_pipeline.traces.survey import survey_traces
 from judge_pipeline_tests.traces.files import problems, table, trace, traces, write_jsonl
-from testbed.projects import WEEK, make_project
+from testbed.projects import WEEK, draw_week, make_project
 
 ROW = {"trace_id": "00123", "timestamp": "2026-01-05T12:00:00Z", "model": "m", "input": "Phở?\nA, b", "output": ""}
 CSV = 'trace_id,timestamp,model,input,output\n00123,2026-01-05T12:00:00Z,m,"Phở?\nA, b",\n'
@@ -38,7 +37,7 @@ def test_every_file_type_and_way_of_saving_gives_the_same_trace(store, project):
     for name, content in files.items():
         (project.traces / name).write_bytes(content)
     pl.DataFrame([ROW | {"timestamp": 1767614400, "file_row_number": 7}]).write_parquet(project.traces / "z.parquet")
-    assert draw_sample(store, project, WEEK)
+    assert draw_week(store, project, WEEK)
     assert table(store, "FROM trace_weeks") == [(WEEK, 8, 0)]
     assert table(store, "SELECT trace_id, request_id, policy, arm, category, input, output FROM traces") == [
         ("00123", "00123", "default", "routed", "none", "Phở?\nA, b", "")
@@ -93,20 +92,20 @@ def test_numbers_are_read_only_where_they_can_mean_one_thing(store, project):
 def test_weeks_follow_the_time_zone_through_daylight_saving(store, project):
     times = ["2026-03-02T04:59:59Z", "2026-03-02T05:00:00Z", "2026-03-09T03:59:59Z", "2026-03-09T04:00:00Z"]
     write_jsonl(project.traces / "a.jsonl", [trace(number, timestamp=time) for number, time in enumerate(times)])
-    index_trace_files(store, project)
+    survey_traces(store, project)
     assert table(store, "SELECT week, n_rows FROM trace_weeks") == [(date(2026, 3, 2), 2), (date(2026, 3, 9), 2)]
-    index_trace_files(store, make_project(project.root, timezone="America/New_York"))
+    survey_traces(store, make_project(project.root, timezone="America/New_York"))
     assert table(store, "SELECT day(week), n_rows FROM trace_weeks") == [(23, 1), (2, 2), (9, 1)]
 
 
 def test_csv_is_read_in_the_configured_encoding_and_json_always_as_utf8(store, project):
     (project.traces / "a.csv").write_bytes(CSV.replace("Phở", "Café").encode("cp1252"))
     (project.traces / "b.jsonl").write_bytes(json.dumps(trace(1, input="Thé"), ensure_ascii=False).encode("cp1252"))
-    assert not draw_sample(store, project, WEEK)
+    assert not draw_week(store, project, WEEK)
     about_csv, about_json = problems(store, "bad_input")
     assert "`encoding: {" in about_csv and "UTF-8" in about_json
     (project.traces / "b.jsonl").write_bytes(json.dumps(trace(1, input="Thé"), ensure_ascii=False).encode())
-    assert draw_sample(store, make_project(project.root, encoding="cp1252"), WEEK)
+    assert draw_week(store, make_project(project.root, encoding="cp1252"), WEEK)
     assert store.column("SELECT input FROM traces ORDER BY ALL") == ["Café?\nA, b", "Thé"]
 
 
@@ -115,7 +114,7 @@ def test_other_columns_and_nested_values_are_kept_as_json(store, project, ending
     rows = traces([1], input=[{"role": "user"}], **{'It\'s "a/b"': 2, "Meta": {"tags": ["x"]}})
     path = project.traces / f"a.{ending}"
     pl.DataFrame(rows).write_parquet(path) if ending == "parquet" else write_jsonl(path, rows)
-    assert draw_sample(store, project, WEEK)
+    assert draw_week(store, project, WEEK)
     ((question, extra),) = table(store, "SELECT input, extra FROM traces")
     assert json.loads(question) == [{"role": "user"}]
     assert json.loads(extra) == {'it\'s_"a/b"': 2, "meta": {"tags": ["x"]}}

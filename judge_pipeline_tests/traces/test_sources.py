@@ -8,10 +8,9 @@ import pytest
 from judge_pipeline.errors import InputError
 from judge_pipeline.ingest.limits import MAX_TRACE_BYTES
 from judge_pipeline.project import Project
-from judge_pipeline.traces.index.indexing import index_trace_files
-from judge_pipeline.traces.sample.sampling import draw_sample
+from judge_pipeline.traces.survey import survey_traces
 from judge_pipeline_tests.traces.files import problems, read, recipe, table, trace, traces, write_jsonl
-from testbed.projects import WEEK, make_project
+from testbed.projects import WEEK, draw_week, make_project
 
 OWN = {"id": "007", "Created At": "2026-01-05 12:00", "llm": "m", "prompt": "q", "reply": "a", "seconds": 1.5}
 OWN |= {"meta": '{"route": "cheap"}', "status": "ok", "env": "production"}
@@ -25,12 +24,12 @@ def project(tmp_path):
 def test_a_mapping_reads_any_table_and_a_drawn_week_outlasts_a_change_to_it(store, project):
     rows = [OWN, OWN | {"id": "8", "env": "test"}, OWN | {"id": "9", "status": "timeout"}]
     pl.DataFrame(rows).write_csv(project.traces / "a.csv")
-    index_trace_files(store, project)
+    survey_traces(store, project)
     (message,) = problems(store, "bad_input")
     assert "Columns found: id, created_at" in message and "{trace_id: id, timestamp: created_at, model: llm" in message
     settings = recipe("Any other table")["traces"]
-    assert draw_sample(store, make_project(project.root, traces=settings), WEEK)
-    index_trace_files(store, make_project(project.root, traces=settings | {"where": None}))
+    assert draw_week(store, make_project(project.root, traces=settings), WEEK)
+    survey_traces(store, make_project(project.root, traces=settings | {"where": None}))
     assert table(store, "SELECT trace_id, input, policy, latency_ms FROM traces") == [("007", "q", "cheap", 1500)]
     assert table(store, "SELECT n_late, n_failed FROM trace_weeks, failed_calls") == [(1, 1)]
 
@@ -55,7 +54,7 @@ def test_json_fields_keep_their_types_in_expressions(store, project):
 def test_a_bad_expression_gives_one_message(store, project, settings, words):
     for number in (1, 2):
         write_jsonl(project.traces / f"{number}.jsonl", traces([number]))
-    index_trace_files(store, make_project(project.root, traces=settings))
+    survey_traces(store, make_project(project.root, traces=settings))
     (message,) = problems(store, "bad_input")
     assert words in message and "\n" not in message
 
@@ -71,7 +70,7 @@ def test_globs_folders_addresses_and_databases_are_sources(store, project, tmp_p
     (address,) = recipe("Object storage")["traces"]["sources"]
     sources = [address.replace("s3://my-bucket/langfuse/observations", f"file://{tmp_path}/bucket"), "gone/*.csv"]
     sources += [*recipe("Files elsewhere")["traces"]["sources"], *recipe("Another DuckDB file")["traces"]["sources"]]
-    assert draw_sample(store, make_project(project.root, traces={"sources": sources}), WEEK)
+    assert draw_week(store, make_project(project.root, traces={"sources": sources}), WEEK)
     assert store.column("SELECT trace_id || model FROM traces ORDER BY 1") == ["t1m", "t2old", "t3m", "t4m"]
     assert any(each.startswith("gone/*.csv: no file matches") for each in problems(store))
 
@@ -79,7 +78,7 @@ def test_globs_folders_addresses_and_databases_are_sources(store, project, tmp_p
 def test_a_source_that_cannot_be_reached_holds_the_week_back(store, project, server):
     write_jsonl(project.traces / "a.jsonl", traces([1]))
     project = make_project(project.root, traces={"sources": [f"{server.url}/traces.parquet"]})
-    assert not draw_sample(store, project, WEEK)
+    assert not draw_week(store, project, WEEK)
     (message,) = problems(store, "bad_input")
     assert "httpfs extension" in message or "cannot be reached" in message
 
@@ -94,7 +93,7 @@ def test_redacted_text_is_nowhere_in_the_projects_state(store, project):
     messages = [{"role": "system", "content": "Help."}, {"role": "user", "content": f"I am\n{address}"}]
     rows = traces(range(20), input=messages, reference="123-45-6789", user={"emails": [address], "age": 3})
     write_jsonl(project.traces / "a.jsonl", [*rows, trace(21, timestamp="x" * 50 + address)])
-    assert draw_sample(store, make_project(project.root, **recipe("Redaction", page="privacy")), WEEK)
+    assert draw_week(store, make_project(project.root, **recipe("Redaction", page="privacy")), WEEK)
     ((asked, reference, extra),) = table(store, "SELECT DISTINCT input, reference, extra FROM traces")
     assert (asked, reference) == ("System: Help.\n\nUser: I am\n[redacted]", "[redacted]")
     assert json.loads(extra) == {"user": {"emails": ["[redacted]"], "age": 3}}
@@ -105,11 +104,11 @@ def test_redacted_text_is_nowhere_in_the_projects_state(store, project):
 def test_a_trace_over_the_size_limit_is_refused_by_its_row(store, project):
     rows = [trace(1), trace(2, output="a" * MAX_TRACE_BYTES)]
     path = write_jsonl(project.traces / "a.jsonl", rows)
-    index_trace_files(store, project)
+    survey_traces(store, project)
     assert "a.jsonl, row 2: its text is over the limit of 16 MB" in problems(store, "bad_input")[0]
     path.unlink()
     pl.DataFrame(rows).write_parquet(project.traces / "a.parquet")
-    assert not draw_sample(store, project, WEEK)
+    assert not draw_week(store, project, WEEK)
     assert "a.parquet, row 2: its text is over the limit of 16 MB" in problems(store, "bad_input")[0]
 
 

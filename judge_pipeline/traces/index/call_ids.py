@@ -32,9 +32,8 @@ WHERE call_key IS NOT NULL AND model IN (FROM id_reusers)
 """
 
 
-def separate_reused_ids(store: Store) -> bool:
-    """Key the calls of such models in the index. Return whether a model was newly found to reuse ids."""
-    n_found = store.value(NEW_REUSERS)
+def separate_reused_ids(store: Store) -> None:
+    """Find such models, and key their calls in the index by the gateway's ids."""
+    store.execute(NEW_REUSERS)
     if store.value("SELECT count(*) FROM id_reusers"):
         store.execute(REKEY)
-    return bool(n_found)

@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 from functools import partial
 
-from judge_pipeline.errors import InputError
 from judge_pipeline.hashing import digest
 from judge_pipeline.ingest.files import clear_scratch
 from judge_pipeline.ingest.rejections import file_problem, forget_rejections, reject_rows
@@ -11,7 +10,7 @@ from judge_pipeline.ingest.table import InputTable, NoTracesError, UnreadableFil
 from judge_pipeline.ingest.trace_columns import key_of, trace_rows
 from judge_pipeline.progress import track
 from judge_pipeline.project import Project
-from judge_pipeline.schema.traces import PLACED_FILES, TRACE_FILES
+from judge_pipeline.schema.traces import TRACE_FILES
 from judge_pipeline.traces.boundaries import day_of_timestamp, fix_week_starts
 from judge_pipeline.traces.files.mapping import IN_SETTINGS
 from judge_pipeline.traces.files.open_source import open_traces
@@ -19,13 +18,8 @@ from judge_pipeline.traces.files.own_calls import is_own_call
 from judge_pipeline.traces.files.sources import Origin, list_origins
 from judge_pipeline.traces.files.split_traces import find_split_traces, joined_origins, note_parts
 from judge_pipeline.traces.index.call_ids import separate_reused_ids
-from judge_pipeline.traces.index.failures import count_failures, forget_failures, set_failures_apart
-from judge_pipeline.traces.sample.batches import assign_batches
-from judge_pipeline.traces.sample.late import note_late_traces
-from judge_pipeline.traces.sample.redating import follow_corrected_dates
-from judge_pipeline.traces.sample.unit_ids import follow_unit_ids
-from judge_pipeline.traces.traffic.baselines import choose_comparisons
-from judge_pipeline.traces.traffic.summary import summarize_traffic
+from judge_pipeline.traces.index.failures import forget_failures, set_failures_apart
+from judge_pipeline.traces.sample.placing import has_unplaced_files
 from judge_pipeline.warehouse.problems import Problem, report_problems
 from judge_pipeline.warehouse.store import Store
 
@@ -33,12 +27,6 @@ STAGE = "traces"
 # Raise this when a release reads the same file differently.
 READING_RULES = 3
 
-# What held a week's draw up is forgotten once that week has nothing left to draw.
-SETTLED_HOLDS = """
-DELETE FROM problems WHERE stage ^@ 'hold ' AND severity <> 'warning' AND stage NOT IN (
-    SELECT 'hold ' || week FROM trace_weeks LEFT JOIN drawn_weeks USING (week) WHERE needs_draw IS NOT false
-)
-"""
 # A file of outer steps alone is no trouble when the calls of its traces are in other files.
 FILE_PROBLEMS = """
 SELECT file, problem, severity FROM trace_files
@@ -50,43 +38,18 @@ ORDER BY file
 
 
 def index_trace_files(store: Store, project: Project) -> None:
-    """Bring the index, the counts of traffic and this stage's problems in line with the sources."""
+    """Bring the index and this stage's problems in line with the sources."""
     clear_scratch(project)
     fix_week_starts(store, project.settings.timezone)
     origins = list_origins(project)
     _read_changes(store, project, origins.values(), joined=False)
-    if _files_changed(store):
+    if has_unplaced_files(store):
         find_split_traces(store)
     _read_changes(store, project, joined_origins(store, origins).values(), joined=True)
-    problems = _file_problems(store)
-    if _files_changed(store):
-        try:
-            _place_traces(store, project)
-        except InputError as error:
-            problems.append(Problem(f"New traces could not be checked against the drawn weeks. {error}", "bad_input"))
-    with store.transaction():
-        summarize_traffic(store, project.settings)
-        choose_comparisons(store)
-        store.execute(SETTLED_HOLDS)
-        report_problems(store, STAGE, [*problems, *count_failures(store)])
-
-
-def _files_changed(store: Store) -> bool:
-    indexed = store.column("SELECT file_id FROM trace_files WHERE file_id IS NOT NULL")
-    return set(indexed) != set(store.column("SELECT file_id FROM placed_files"))
-
-
-def _place_traces(store: Store, project: Project) -> None:
-    """Work out what the changed files mean for the weeks that are drawn."""
-    with store.transaction():
-        ids_changed = separate_reused_ids(store)
-        dates_changed = follow_corrected_dates(store, project)
-        if ids_changed or dates_changed:
-            store.execute("DELETE FROM placed_files")
-        note_late_traces(store, project)
-        follow_unit_ids(store, project)
-        assign_batches(store)
-        store.rebuild(PLACED_FILES, "SELECT file_id FROM trace_files WHERE file_id IS NOT NULL")
+    if has_unplaced_files(store):
+        with store.transaction():
+            separate_reused_ids(store)
+    report_problems(store, STAGE, _file_problems(store))
 
 
 def _file_problems(store: Store) -> list[Problem]:

@@ -7,7 +7,6 @@ from judge_pipeline.project import Project
 from judge_pipeline.schema.problems import REJECTED_ROWS
 from judge_pipeline.schema.traces import MISSING_TRACES
 from judge_pipeline.traces.files.rereading import store_traces
-from judge_pipeline.traces.index.indexing import index_trace_files
 from judge_pipeline.traces.sample.batches import assign_batches
 from judge_pipeline.traces.sample.duplicates import find_spare_copies
 from judge_pipeline.warehouse.problems import Problem, report_problems
@@ -33,7 +32,6 @@ def fetch_labelled_traces(store: Store, project: Project) -> None:
 
 
 def _fetch(store: Store, project: Project) -> list[Problem]:
-    index_trace_files(store, project)
     searched = digest(store.column("SELECT file_id FROM trace_files ORDER BY ALL"))
     sought = f"{UNSTORED} EXCEPT SELECT trace_id FROM missing_traces WHERE searched = $searched"
     if not store.value(f"SELECT count(*) FROM ({sought})", searched=searched):

@@ -7,8 +7,11 @@ from judge_pipeline.config.settings import Settings
 from judge_pipeline.errors import InputError
 from judge_pipeline.schema.traces import CONFIRMED_GAPS, DRAWN_DAYS, DRAWN_WEEKS, TRACE_WEEKS, TRAFFIC, TRAFFIC_GAPS
 from judge_pipeline.traces.boundaries import WEEK_OF_DAY
+from judge_pipeline.traces.index.failures import count_failures
 from judge_pipeline.traces.sample.late import SLIVER_OF_A_PART, WEEKS_TO_DRAW_AGAIN
+from judge_pipeline.traces.traffic.baselines import choose_comparisons
 from judge_pipeline.traces.traffic.gaps import Days, find_gaps
+from judge_pipeline.warehouse.problems import report_problems
 from judge_pipeline.warehouse.store import Store, now
 from judge_pipeline.warehouse.views import WAITING
 from judge_pipeline.weeks import week_of
@@ -56,7 +59,7 @@ FROM counted_traffic GROUP BY week ORDER BY week
 
 
 def summarize_traffic(store: Store, settings: Settings) -> None:
-    """Rebuild `traffic`, `traffic_gaps`, `trace_weeks` and `drawn_weeks`."""
+    """Count all weeks again, from the batches and from the files as they are indexed."""
     with store.transaction():
         store.rebuild(TRAFFIC, TRAFFIC_QUERY)
         days = store.frame(f"FROM ({DAYS}) WHERE {WEEK_OF_DAY} IN (SELECT week FROM traffic)")
@@ -64,6 +67,8 @@ def summarize_traffic(store: Store, settings: Settings) -> None:
         _rebuild_gaps(store, settings)
         store.rebuild(TRACE_WEEKS, TRACE_WEEKS_QUERY)
         store.rebuild(DRAWN_WEEKS, DRAWN_WEEKS_QUERY)
+        choose_comparisons(store)
+        report_problems(store, "traffic", count_failures(store))
 
 
 def _rebuild_gaps(store: Store, settings: Settings) -> None:
