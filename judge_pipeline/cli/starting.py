@@ -58,7 +58,7 @@ def _write_settings(project: Project, lines: list[str]) -> None:
 
 def _start_from(project: Project, export: Path) -> str:
     """Write the settings and show the first traces. Returns what is left to do about them."""
-    from judge_pipeline.ingest.table import UnreadableFileError
+    from judge_pipeline.ingest.errors import UnreadableFileError
     from judge_pipeline.traces.files.proposal import FILL_IN, MissingColumnsError
 
     name = project.name_of(export)

@@ -1,1 +1,1 @@
-"""Files of any supported type as tables that SQL can read."""
+"""The one reader of trace, verdict and label files. Start at `files.open_file`."""

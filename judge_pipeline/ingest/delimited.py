@@ -1,123 +1,128 @@
 """CSV and TSV. Python's reader splits them, as DuckDB's cannot number rows the way a spreadsheet does."""
 
 import csv
-from collections.abc import Iterator
-from itertools import count, islice
-from typing import NamedTuple, TextIO
+import io
+from collections.abc import Generator, Iterator
+from contextlib import closing
+from functools import cached_property
+from itertools import chain, islice
+from typing import NamedTuple
 
-import polars as pl
-
-from judge_pipeline.config.settings import fold
-from judge_pipeline.ingest.source import Source
-from judge_pipeline.ingest.table import (
-    EmptyFileError,
-    InputTable,
-    SourceColumn,
-    UnreadableFileError,
-    name_columns,
-)
+from judge_pipeline.ingest.errors import EmptyFileError, UnreadableFileError
+from judge_pipeline.ingest.grid import Grid, GridFile, header_rank
+from judge_pipeline.ingest.limits import MAX_CELL_CHARACTERS, MAX_LINE_CHARACTERS, MAX_TITLE_ROWS
 
 DELIMITERS = ",;\t|"
-MAX_TITLE_ROWS = 100
-MAX_CELL_CHARACTERS = 64 * 2**20
-MAX_LINE_CHARACTERS = 32 * 2**20
 MAX_HEADER_CHARACTERS = 2**17
-BATCH_CHARACTERS = 64 * 2**20
-BATCH_ROWS = 20_000
 
 
 class Header(NamedTuple):
-    row: int
-    delimiter: str
+    """A row that may be the header, and how the file is split if it is."""
+
     names: list[str]
+    delimiter: str
+    n_lines_above: int
+    # Whether a quoted cell above the header may go on in the next line. If not, a title may hold a stray quote.
+    titles_span_lines: bool
 
 
-def read_delimited(source: Source) -> InputTable:
-    csv.field_size_limit(MAX_CELL_CHARACTERS)
-    header = _find_header(source)
-    positions = name_columns(header.names, source.layout)
-    schema = {"row": pl.Int64, "fault": pl.String} | {f"c{each}": pl.String for each in range(len(header.names))}
-    records = _records(source, header)
-    parts: list[str] = []
-    while batch := _next_batch(records):
-        part = source.scratch / f"part-{len(parts)}.parquet"
-        frame = pl.DataFrame(list(zip(*batch, strict=True)), schema, orient="col")
-        with part.open("wb") as file:
-            frame.write_parquet(file, compression="lz4", statistics=False)
-        parts.append(source._replace(path=part).pattern)
-    if not parts:
-        raise EmptyFileError
-    return InputTable(
-        "FROM read_parquet($parts, hive_partitioning = false)",
-        {"parts": parts},
-        {name: SourceColumn(f"nullif(c{position}, '')") for name, position in positions.items()},
-        localised=True,
-    )
+class DelimitedFile(GridFile):
+    def grids(self) -> list[Grid]:
+        titles, rows = self.split()
+        return [Grid(len(titles) + 1, next(rows), rows)]
+
+    def split(self) -> tuple[list[list[str]], Iterator[list[str]]]:
+        """Return the rows above the header, and all rows from the header on."""
+        header = self.header
+        lines = self._lines()
+        above = list(islice(lines, header.n_lines_above))
+        if header.titles_span_lines:
+            titles = list(csv.reader(above, delimiter=header.delimiter, skipinitialspace=True))
+        else:
+            titles = [_split_line(line, header.delimiter) for line in above]
+        return titles, _strict_rows(lines, header.delimiter, len(titles))
+
+    @cached_property
+    def header(self) -> Header:
+        """The first row, split by whichever delimiter, that ranks highest as a header."""
+        csv.field_size_limit(MAX_CELL_CHARACTERS)
+        with closing(self._lines()) as lines:
+            top = [line[:MAX_HEADER_CHARACTERS] for line in islice(lines, MAX_TITLE_ROWS + 1)]
+        if top and "\0" in top[0]:
+            raise self.undecodable(self.encoding)
+        filled = [line for line in top if not _is_empty(line)]
+        if not filled:
+            raise EmptyFileError
+        if not self.layout.is_filled_in:
+            return max(_candidates(top), key=lambda each: (header_rank(each.names, self.layout), -each.n_lines_above))
+        for candidate in _candidates(top):
+            if self.layout.has_id_column(candidate.names):
+                return candidate
+        raise self._no_header(filled[0])
+
+    def _no_header(self, first_line: str) -> UnreadableFileError:
+        cause = (
+            f"it has no {self.layout.shown_id_columns} column; it starts with {first_line.strip()[:120]!r}. "
+            "Keep the sheet's header row."
+        )
+        if self.encoding != "utf-8":
+            cause += f" It was read as {self.encoding}: set an encoding only for the files that need it."
+        return UnreadableFileError(cause)
+
+    def _lines(self) -> Generator[str, None, None]:
+        """Lines are read up to a limit, since a small packed file can hold one that fills the memory."""
+        line_ends = "" if self.layout.is_filled_in else None
+        with io.TextIOWrapper(self.stream(), self.encoding, newline=line_ends) as text:
+            number = 0
+            try:
+                while line := text.readline(MAX_LINE_CHARACTERS + 1):
+                    number += 1
+                    if len(line) > MAX_LINE_CHARACTERS:
+                        raise UnreadableFileError(
+                            f"line {number} is over the limit of {MAX_LINE_CHARACTERS // 2**20} MB. "
+                            "Shorten it, or leave it out."
+                        )
+                    yield line.removeprefix("\ufeff") if number == 1 else line
+            except UnicodeError:
+                raise self.undecodable(self.encoding) from None
 
 
-def _next_batch(records: Iterator[list[int | str | None]]) -> list[list[int | str | None]]:
-    batch, size = [], 0
-    for record in islice(records, BATCH_ROWS):
-        batch.append(record)
-        size += sum(len(cell) for cell in record if isinstance(cell, str))
-        if size > BATCH_CHARACTERS:
-            break
-    return batch
+def _is_empty(line: str) -> bool:
+    return not line.strip(DELIMITERS + " \r\n")
 
 
-def _lines(file: TextIO) -> Iterator[str]:
-    """A small packed file can hold one line that fills the memory."""
-    for number in count(1):
-        line = file.readline(MAX_LINE_CHARACTERS + 1)
-        if len(line) > MAX_LINE_CHARACTERS:
-            raise UnreadableFileError(
-                f"line {number} is over the limit of {MAX_LINE_CHARACTERS // 2**20} MB. Shorten it, or leave it out."
-            )
-        if not line:
-            return
-        yield line
+def _candidates(lines: list[str]) -> Iterator[Header]:
+    """Yield the rows as a spreadsheet would split them, and then each line taken by itself."""
+    for delimiter in DELIMITERS:
+        reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+        start = 0
+        for names in reader:
+            if not _is_empty(lines[start]):
+                yield Header(names, delimiter, start, titles_span_lines=True)
+            start = reader.line_num
+    for delimiter in DELIMITERS:
+        for start, line in enumerate(lines):
+            if not _is_empty(line):
+                yield Header(_split_line(line, delimiter), delimiter, start, titles_span_lines=False)
 
 
-def _find_header(source: Source) -> Header:
-    """The first line, split by whichever delimiter, that names the most required columns."""
-    with source.open_text() as file:
-        lines = [line[:MAX_HEADER_CHARACTERS] for line in islice(_lines(file), MAX_TITLE_ROWS + 1)]
-    if lines and "\0" in lines[0]:
-        raise UnicodeError
-    candidates = [
-        Header(row, delimiter, next(csv.reader([line], delimiter=delimiter, skipinitialspace=True)))
-        for row, line in enumerate(lines, 1)
-        if line.strip(DELIMITERS + " \n")
-        for delimiter in DELIMITERS
-    ]
-    if not candidates:
-        raise EmptyFileError
-    required = set(source.layout.required or source.layout.known)
-    best = max(candidates, key=lambda each: (len(required & set(map(fold, each.names))), len(each.names) > 1))
-    while best.names and not best.names[-1].strip():
-        best.names.pop()
-    return best
+def _split_line(line: str, delimiter: str) -> list[str]:
+    return next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
 
 
-def _records(source: Source, header: Header) -> Iterator[list[int | str | None]]:
-    width = len(header.names)
-    row = header.row
-    with source.open_text() as file:
-        lines = _lines(file)
-        header_line = next(islice(lines, header.row - 1, None))
-        # Spaces after a delimiter are part of the text, unless the header has them too.
-        padded = f"{header.delimiter} " in header_line
-        try:
-            for cells in csv.reader(lines, delimiter=header.delimiter, skipinitialspace=padded, strict=True):
-                row += 1
-                if not any(map(str.strip, cells)) or cells[:width] == header.names:
-                    continue
-                if len(cells) < width or any(map(str.strip, cells[width:])):
-                    fault = f"it has {len(cells)} cells and the header has {width}. Quote text that holds a delimiter"
-                    yield [row, fault, *[None] * width]
-                else:
-                    yield [row, None, *cells[:width]]
-        except csv.Error as error:
-            raise UnreadableFileError(
-                f"its quotes do not pair up ({error}). Double each quote inside a cell, or export it again.", row + 1
-            ) from None
+def _strict_rows(lines: Iterator[str], delimiter: str, n_rows_above: int) -> Iterator[list[str]]:
+    header_line = next(lines, "")
+    # Spaces after a delimiter are part of the text, unless the header has them too.
+    is_padded = f"{delimiter} " in header_line
+    reader = csv.reader(chain([header_line], lines), delimiter=delimiter, skipinitialspace=is_padded, strict=True)
+    n_rows = n_rows_above
+    try:
+        for cells in reader:
+            n_rows += 1
+            yield cells
+    except csv.Error as error:
+        raise UnreadableFileError(
+            f"its quotes do not pair up ({error}). Double each quote inside a cell. If the file was cut short, "
+            "copy or export it again.",
+            n_rows + 1,
+        ) from None

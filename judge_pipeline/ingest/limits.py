@@ -1,7 +1,18 @@
-"""How large and how deeply nested a trace may be."""
+"""How large a file, a row and a trace may be, and how deeply JSON may be nested."""
 
 import json
 from typing import Any
+
+# These hold for a file that is read whole: a label file or a workbook.
+MAX_FILE_BYTES = 200_000_000
+MAX_CELLS = 20_000_000
+FILE_TOO_LARGE = f"it is larger than {MAX_FILE_BYTES // 10**6} MB, packed or unpacked. Split it."
+TOO_MANY_CELLS = f"it spans more than {MAX_CELLS:,} cells. Delete stray cells far from the table, or split it."
+
+MAX_TITLE_ROWS = 100
+MAX_LINE_CHARACTERS = 32 * 2**20
+MAX_CELL_CHARACTERS = 64 * 2**20
+MAX_RECORD_BYTES = 32 * 2**20
 
 MAX_TRACE_BYTES = 16 * 2**20
 MAX_DEPTH = 200
@@ -25,13 +36,16 @@ def parse_json(text: str) -> Any:
     level = [value]
     for _ in range(MAX_DEPTH):
         children = (child for each in level for child in _children(each))
-        if not (level := [child for child in children if isinstance(child, dict | list)]):
+        level = [child for child in children if isinstance(child, dict | list)]
+        if not level:
             return value
     raise TooDeepError
 
 
 def _children(value: Any) -> Any:
-    return value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+    if isinstance(value, dict):
+        return value.values()
+    return value if isinstance(value, list) else ()
 
 
 def decoded(value: Any) -> Any:

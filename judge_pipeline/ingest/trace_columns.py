@@ -1,8 +1,9 @@
 """From a file's columns to a trace's: defaults, types and the causes for rejecting a row."""
 
 from judge_pipeline.ingest import values
+from judge_pipeline.ingest.layout import Layout
 from judge_pipeline.ingest.limits import MAX_TRACE_BYTES, TEXT_BYTES, TOO_LARGE
-from judge_pipeline.ingest.table import InputTable, Layout
+from judge_pipeline.ingest.table import InputTable
 from judge_pipeline.ingest.timestamps import timestamp_cause, with_timestamp
 from judge_pipeline.schema.table import literal
 from judge_pipeline.warehouse.store import Store

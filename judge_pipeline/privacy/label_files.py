@@ -7,11 +7,13 @@ from pathlib import Path
 
 from judge_pipeline.config.section import encoding_of
 from judge_pipeline.files import write_whole
+from judge_pipeline.ingest.errors import UnreadableFileError
+from judge_pipeline.ingest.files import FILE_TYPES, open_file
+from judge_pipeline.ingest.table_file import ending_of, is_packed, read_whole
 from judge_pipeline.labeling.returns.inbox import LONG_TEXTS, TASKS, digest_of, page_lock
-from judge_pipeline.labeling.returns.records import ENDINGS_READ, WORKBOOKS, ending_of, read_bytes
-from judge_pipeline.labeling.returns.unreadable import UnreadableFile
+from judge_pipeline.labeling.returns.records import LAYOUT
 from judge_pipeline.privacy.cleaner import Cleaner
-from judge_pipeline.privacy.file_contents import EDITABLE_WORKBOOKS, cleaned_content
+from judge_pipeline.privacy.file_contents import becomes_xlsx, cleaned_content
 from judge_pipeline.privacy.records import RecordCleaner
 from judge_pipeline.project import Project, input_files
 from judge_pipeline.warehouse.rubrics import stored_rubrics
@@ -41,7 +43,7 @@ def scrub_label_files(store: Store, project: Project, cleaner: Cleaner, changed_
                 # An answer that the labelling page saved meanwhile would be overwritten.
                 with page_lock(project):
                     _scrub_file(store, project, path, records)
-        except (UnreadableFile, PermissionError):
+        except (UnreadableFileError, PermissionError):
             unreached.append(project.name_of(path))
     return unreached
 
@@ -68,18 +70,21 @@ def _scrub_long_text(path: Path, cleaner: Cleaner) -> None:
 
 
 def _scrub_file(store: Store, project: Project, path: Path, records: RecordCleaner) -> None:
-    file, ending = project.name_of(path), ending_of(path.name)
-    if ending and ending not in ENDINGS_READ:
-        raise UnreadableFile("it is of a kind that is not read")
-    before, content = path.stat(), read_bytes(path)
-    cleaned = cleaned_content(content, ending, _encoding(store, project, file, content), records)
+    file = project.name_of(path)
+    ending = ending_of(path.name)
+    if ending and ending not in FILE_TYPES:
+        raise UnreadableFileError("it is of a type that is not read.")
+    before = path.stat()
+    content = read_whole(path)
+    opened = open_file(path, file, LAYOUT, _encoding(store, project, file, content), content)
+    cleaned = cleaned_content(opened, records)
     if cleaned == content:
         return
-    is_converted = ending in WORKBOOKS and ending not in EDITABLE_WORKBOOKS
+    is_converted = becomes_xlsx(opened)
     target = path.with_name(f"{path.name}.xlsx") if is_converted else path
     _carry_over(store, file, project.name_of(target), digest_of(file, content), digest_of(file, cleaned))
     # A link is followed, so that the text does not stay where it leads.
-    write_whole(target.resolve(), gzip.compress(cleaned) if target.suffix.lower() == ".gz" else cleaned)
+    write_whole(target.resolve(), gzip.compress(cleaned) if is_packed(target) else cleaned)
     # The file that was saved last gives the latest label.
     os.utime(target, ns=(before.st_atime_ns, before.st_mtime_ns))
     if is_converted:
@@ -102,5 +107,6 @@ def _carry_over(store: Store, file: str, new_file: str, digest: str, new_digest:
             file=file,
             old=digest,
         )
-        for table in ("label_files", "label_events") if new_file != file else ():
-            store.execute(f"UPDATE {table} SET file = $new WHERE file = $file", new=new_file, file=file)
+        if new_file != file:
+            for table in ("label_files", "label_events"):
+                store.execute(f"UPDATE {table} SET file = $new WHERE file = $file", new=new_file, file=file)

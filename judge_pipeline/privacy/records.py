@@ -5,8 +5,9 @@ from typing import Any
 
 from judge_pipeline.config.rubrics import LABEL_WORDS, Rubric
 from judge_pipeline.config.settings import fold
+from judge_pipeline.ingest.limits import MAX_TITLE_ROWS
 from judge_pipeline.labeling.returns.exports import PASSED_ON
-from judge_pipeline.labeling.returns.records import ROWS_ABOVE_HEADER, is_header
+from judge_pipeline.labeling.returns.records import LAYOUT
 from judge_pipeline.labeling.sheets.sheet import ERASED
 from judge_pipeline.privacy.cleaner import Cleaner
 from judge_pipeline.spreadsheets import without_text_mark
@@ -43,7 +44,8 @@ class RecordCleaner:
 
     def grid(self, rows: Sequence[Sequence[str]]) -> list[list[str]]:
         """Above the header, or in a table without one, a row is known by an item's id in any of its cells."""
-        start = next((index for index, row in enumerate(rows[:ROWS_ABOVE_HEADER]) if is_header(row)), len(rows))
+        top = rows[: MAX_TITLE_ROWS + 1]
+        start = next((index for index, row in enumerate(top) if LAYOUT.has_id_column(row)), len(rows))
         cleaned = [*map(self._row_without_header, rows[:start]), *map(list, rows[start : start + 1])]
         for row in rows[start + 1 :]:
             names = [*map(fold, rows[start]), *[""] * len(row)]

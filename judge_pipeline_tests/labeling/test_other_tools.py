@@ -4,8 +4,8 @@ from xml.etree import ElementTree
 
 import pytest
 
+from judge_pipeline.ingest.errors import UnreadableFileError
 from judge_pipeline.labeling.returns.records import read_records
-from judge_pipeline.labeling.returns.unreadable import UnreadableFile
 from testbed.projects import (
     SHARED,
     WEEK,
@@ -90,5 +90,5 @@ def test_only_submitted_argilla_responses_count(issued):
 @pytest.mark.parametrize(("name", "cause"), [("choices", "sentiment = Positive"), ("int_user", "no pass/fail label")])
 def test_the_public_label_studio_samples_are_refused_with_a_true_reason(name, cause):
     path = SHARED / "formats" / f"label_studio_{name}_export.json"
-    with pytest.raises(UnreadableFile, match=cause):
+    with pytest.raises(UnreadableFileError, match=cause):
         read_records(path.read_bytes(), path.name, "utf-8")

@@ -91,7 +91,7 @@ def test_bad_cells_are_reported_by_row_and_the_rest_is_kept(issued):
     ("content", "cause"),
     [
         (b"item_id,correct,note\nk1,Pass,caf\xe9\n", "line 2 is not utf-8"),
-        (b'item_id,input,correct\nk1,"cut sho', "row 2 has a quote"),
+        (b'item_id,input,correct\nk1,"cut sho', "row 2: its quotes do not pair up"),
         (b"a,b\n1,2\n", "no item_id or trace_id"),
         (b"trace_id,label\n1,pass\n", "lacks annotator, criterion"),
     ],

@@ -11,9 +11,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from judge_pipeline.config.settings import Settings
-from judge_pipeline.labeling.returns.entries import IssuedItem, Reading
+from judge_pipeline.ingest.errors import UnreadableFileError
+from judge_pipeline.labeling.returns.entries import FileLabels, IssuedItem
 from judge_pipeline.labeling.returns.records import read_records
-from judge_pipeline.labeling.returns.unreadable import UnreadableFile
 from judge_pipeline.labeling.sheets.sheet import Item, Sheet
 from judge_pipeline.labeling.sheets.sheet_files import cells
 from judge_pipeline.labeling.sheets.workbook import workbook
@@ -69,11 +69,11 @@ def test_every_way_of_saving_gives_the_same_labels(filled, data):
     )
     content, name = saved([*title, *([row[column] for column in order] for row in table)], form, mark, line_end)
 
-    reading = Reading({item.item_id: IssuedItem("t", "ana", SETTINGS.rubrics) for item in items}, SETTINGS, {}, {})
-    reading.take(read_records(content, name, "utf-8"))
-    assert not reading.rejected
+    labels = FileLabels({item.item_id: IssuedItem("t", "ana", SETTINGS.rubrics) for item in items}, SETTINGS, {}, {})
+    labels.take(read_records(content, name, "utf-8"))
+    assert not labels.rejected
     assert [
-        (each.label, (each.note or "").split()) for each in sorted(reading.entries, key=lambda each: each.item_id)
+        (each.label, (each.note or "").split()) for each in sorted(labels.entries, key=lambda each: each.item_id)
     ] == [(label, note.split()) for _, (label, _), note in filled]
 
 
@@ -83,12 +83,12 @@ def test_a_stray_cell_in_a_far_corner_is_refused_before_it_fills_the_memory():
         tab = book.add_worksheet()
         tab.write("A1", "item_id")
         tab.write("XFD1048576", "x")
-    with pytest.raises(UnreadableFile, match="stray cells"):
+    with pytest.raises(UnreadableFileError, match="stray cells"):
         read_records(content.getvalue(), "sheet.xlsx", "utf-8")
 
 
 def test_the_configured_encoding_is_used_and_never_guessed():
     content = "item_id;note\nk1;café\n".encode("cp1252")
     assert read_records(content, "a.csv", "cp1252")[0].cells["note"] == "café"
-    with pytest.raises(UnreadableFile, match="line 2 is not utf-8"):
+    with pytest.raises(UnreadableFileError, match="line 2 is not utf-8"):
         read_records(content, "a.csv", "utf-8")

@@ -53,7 +53,8 @@ def test_each_unreadable_file_is_named_with_its_cause_until_it_is_fixed(store, p
         "b.parquet": (b"PAR1 half copied", "damaged"),
         "c.csv.gz": (gzip.compress(header * 99)[:-9], "not a whole gzip file"),
         "d.csv": (header + b'1,2026-01-05,m,q,"cut', "row 2: its quotes do not pair up"),
-        "e.xls": (b"?", "its ending is not"),
+        "e.doc": (b"?", "its ending is not"),
+        "e.xls": (b"?", "not a whole xlsx file or other workbook"),
         "f.csv": (b"Model," + header, "two columns are named 'model'"),
         "g.json": (b'[{"trace_id": 1}, {', "damaged"),
     }

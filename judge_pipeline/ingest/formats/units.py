@@ -2,14 +2,15 @@
 
 from judge_pipeline.config.settings import fold
 from judge_pipeline.config.traces import Reading
+from judge_pipeline.ingest.errors import EmptyFileError, NoTracesError
 from judge_pipeline.ingest.formats.chat import CHAT
 from judge_pipeline.ingest.formats.converting import SCHEMA, TEXTS, Conversion
 from judge_pipeline.ingest.formats.langfuse import LANGFUSE, is_other_table, is_traces_table
 from judge_pipeline.ingest.formats.litellm_logs import LITELLM
 from judge_pipeline.ingest.formats.otel import FLAT_SPANS, OTLP
 from judge_pipeline.ingest.formats.span import Format
-from judge_pipeline.ingest.json_records import pointers
-from judge_pipeline.ingest.table import EmptyFileError, InputTable, NoTracesError, SourceColumn
+from judge_pipeline.ingest.json_files import pointers
+from judge_pipeline.ingest.table import InputTable, SourceColumn
 from judge_pipeline.ingest.timestamps import with_timestamp
 from judge_pipeline.ingest.trace_columns import LAYOUT
 

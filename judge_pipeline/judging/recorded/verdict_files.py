@@ -8,9 +8,11 @@ from judge_pipeline.config.section import encoding_of
 from judge_pipeline.config.settings import fold
 from judge_pipeline.hashing import digest
 from judge_pipeline.ingest import values
-from judge_pipeline.ingest.files import explained_errors, file_id, open_table
+from judge_pipeline.ingest.errors import UnreadableFileError, explained_errors
+from judge_pipeline.ingest.files import open_table
+from judge_pipeline.ingest.layout import Layout
 from judge_pipeline.ingest.rejections import file_problem, forget_rejections, reject_rows
-from judge_pipeline.ingest.table import InputTable, Layout, UnreadableFileError
+from judge_pipeline.ingest.table import InputTable
 from judge_pipeline.judging.recorded.verdict_values import DEFAULT_KIND, RULES
 from judge_pipeline.progress import track
 from judge_pipeline.project import Project, input_files
@@ -34,8 +36,9 @@ def import_recorded_verdicts(store: Store, project: Project) -> None:
     with track("Reading recorded verdicts", len(paths)) as advance:
         for path in paths:
             with suppress(FileNotFoundError):
-                if (number := file_id(project, path, _reading_settings(project, path))) not in known:
-                    _import_file(store, project, path, number)
+                file_id = _file_id(project, path)
+                if file_id not in known:
+                    _import_file(store, project, path, file_id)
             advance(1)
     with store.transaction():
         # Gone files are forgotten last, so that a renamed file is known by its content.
@@ -46,23 +49,29 @@ def import_recorded_verdicts(store: Store, project: Project) -> None:
         report_problems(store, STAGE, [Problem(**each) for each in found])
 
 
+def _file_id(project: Project, path: Path) -> int:
+    """Return a number that changes when the file has to be read again."""
+    status = path.stat()
+    version = project.name_of(path), status.st_size, status.st_mtime_ns
+    return int(digest(*version, _reading_settings(project, path), length=15), 16)
+
+
 def _reading_settings(project: Project, path: Path) -> object:
     encoding = encoding_of(project.name_of(path), project.settings.encoding)
     return encoding, {name: each.kind for name, each in project.settings.criteria.items()}
 
 
-def _import_file(store: Store, project: Project, path: Path, number: int) -> None:
+def _import_file(store: Store, project: Project, path: Path, file_id: int) -> None:
     file = project.name_of(path)
     try:
-        with explained_errors(file), path.open("rb") as stream:
-            content = digest(
-                hashlib.file_digest(stream, "sha256").hexdigest(), _reading_settings(project, path), length=32
-            )
+        with explained_errors(), path.open("rb") as stream:
+            sha256 = hashlib.file_digest(stream, "sha256").hexdigest()
+        content = digest(sha256, _reading_settings(project, path), length=32)
         twins = store.rows("SELECT severity FROM verdict_files WHERE content = $content", content=content)
         if any(twin["severity"] is None for twin in twins):
             with store.transaction():
                 forget_rejections(store, STAGE, file)
-                _remember(store, file, number, content, None)
+                _remember(store, file, file_id, content, None)
             return
         with open_table(store, project, path, LAYOUT) as table, store.transaction():
             _stage_rows(store, project, table)
@@ -73,11 +82,11 @@ def _import_file(store: Store, project: Project, path: Path, number: int) -> Non
             if not twins and not (problem and problem.severity == "bad_input"):
                 _append_changes(store, file)
             store.execute("DROP TABLE arrived")
-            _remember(store, file, number, content, problem)
+            _remember(store, file, file_id, content, problem)
     except UnreadableFileError as error:
         with store.transaction():
             forget_rejections(store, STAGE, file)
-            _remember(store, file, number if error.lasting else None, None, file_problem(file, error))
+            _remember(store, file, file_id if error.lasting else None, None, file_problem(file, error))
 
 
 def _stage_rows(store: Store, project: Project, table: InputTable) -> None:
@@ -145,7 +154,7 @@ def _append_changes(store: Store, file: str) -> None:
     )
 
 
-def _remember(store: Store, file: str, number: int | None, content: str | None, problem: Problem | None) -> None:
+def _remember(store: Store, file: str, file_id: int | None, content: str | None, problem: Problem | None) -> None:
     message, severity = problem or (None, None)
-    row = {"file": file, "file_id": number, "content": content, "problem": message, "severity": severity}
+    row = {"file": file, "file_id": file_id, "content": content, "problem": message, "severity": severity}
     store.replace(VERDICT_FILES, [row], "file = $file", file=file)

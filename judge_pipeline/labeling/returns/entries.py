@@ -6,13 +6,15 @@ from typing import NamedTuple
 
 from judge_pipeline.config.rubrics import LABEL_WORDS, OTHER_WAY_ROUND, Rubric
 from judge_pipeline.config.settings import SHEET_COLUMNS, Settings, fold
+from judge_pipeline.ingest.errors import UnreadableFileError
 from judge_pipeline.labeling.returns.records import Record
-from judge_pipeline.labeling.returns.unreadable import UnreadableFile
 from judge_pipeline.spreadsheets import without_text_mark
 
 IMPORT_COLUMNS = ("trace_id", "criterion", "annotator", "label")
 ROLES = ("annotator", "adjudicator")
 DRAWS = ("hand_picked", "random", "by_label")
+# What a cell may hold under any kind of criterion: a word, a score or a side.
+ANY_ANSWER = (*LABEL_WORDS, "2", "3", "4", "5", "6", "7", "8", "a", "b")
 
 
 class IssuedItem(NamedTuple):
@@ -52,7 +54,7 @@ class BadRow(Exception):
 
 
 @dataclass
-class Reading:
+class FileLabels:
     """A file's labels, and its rows that could not be used. One bad cell costs no other label."""
 
     items: Mapping[str, IssuedItem]
@@ -69,9 +71,10 @@ class Reading:
         self.rejected += [(record.row, record.fault) for record in records if record.fault]
         records = [record for record in records if not record.fault]
         columns = {name for record in records for name in record.cells}
-        if records and "item_id" not in columns and (missing := set(IMPORT_COLUMNS) - columns):
-            raise UnreadableFile(
-                f"it lacks {', '.join(sorted(missing))}. Imported labels need the columns {', '.join(IMPORT_COLUMNS)}"
+        missing = set(IMPORT_COLUMNS) - columns
+        if records and "item_id" not in columns and missing:
+            raise UnreadableFileError(
+                f"it lacks {', '.join(sorted(missing))}. Imported labels need the columns {', '.join(IMPORT_COLUMNS)}."
             )
         if {"criterion", "label"} <= columns:
             for record in records:
@@ -86,10 +89,11 @@ class Reading:
         item = self.items.get(record.cells.get("item_id", "").casefold())
         asked = [fold(name) for name in (item.rubrics if item else self.settings.criteria)]
         if not any(name in record.cells for name in asked):
-            raise UnreadableFile(f"it has no column for {' or '.join(asked)}. Keep the sheet's header row")
+            raise UnreadableFileError(f"it has no column for {' or '.join(asked)}. Keep the sheet's header row.")
         # People add columns of their own. One that holds labels is more likely a misspelt criterion, above all
         # where a criterion's column is gone.
-        words = ("pass", "fail") if all(name in record.cells for name in asked) else (*LABEL_WORDS, *"2345678ab")
+        has_all_columns = all(name in record.cells for name in asked)
+        words = ("pass", "fail") if has_all_columns else ANY_ANSWER
         for column, value in record.cells.items():
             if column in asked or (column not in SHEET_COLUMNS and value.casefold() in words):
                 yield column, value
@@ -103,26 +107,41 @@ class Reading:
 
     def _entry(self, record: Record, criterion: str, value: str) -> Entry:
         cells = record.cells
-        if item := self.items.get(item_id := cells.get("item_id", "").casefold()):
-            name = _named(criterion, item.rubrics)
-            rubric = item.rubrics[name]
-            identity = item_id, item.trace_id, name, item.annotator, "annotator", rubric.version
-            label = _label(name, rubric, value)
-            label = OTHER_WAY_ROUND.get(label, label) if item.swapped else label
-            return Entry(*identity, label, cells.get("note") or None, None, record.row, rubric.score_of(label))
+        item_id = cells.get("item_id", "").casefold()
+        if item_id in self.items:
+            return self._from_sheet(record, item_id, criterion, value)
         if "trace_id" not in cells:
             raise BadRow(f"item '{cells.get('item_id', '')}' is on no sheet of this project. Restore its item_id")
         return self._imported(record, _named(criterion, self.settings.rubrics), value)
+
+    def _from_sheet(self, record: Record, item_id: str, criterion: str, value: str) -> Entry:
+        item = self.items[item_id]
+        name = _named(criterion, item.rubrics)
+        rubric = item.rubrics[name]
+        label = _label(name, rubric, value)
+        if item.swapped:
+            label = OTHER_WAY_ROUND.get(label, label)
+        return Entry(
+            item_id=item_id,
+            trace_id=item.trace_id,
+            criterion=name,
+            annotator=item.annotator,
+            role="annotator",
+            rubric_version=rubric.version,
+            label=label,
+            note=record.cells.get("note") or None,
+            drawn=None,
+            row=record.row,
+            score=rubric.score_of(label),
+        )
 
     def _imported(self, record: Record, name: str, value: str) -> Entry:
         cells = record.cells
         if missing := [column for column in ("trace_id", "annotator") if not cells.get(column)]:
             raise BadRow(f"its {missing[0]} is empty. Fill it in")
         known = {fold(each): each for each in self.settings.annotators}
-        trace_id, annotator = (
-            without_text_mark(cells["trace_id"]),
-            known.get(fold(cells["annotator"]), cells["annotator"]),
-        )
+        trace_id = without_text_mark(cells["trace_id"])
+        annotator = known.get(fold(cells["annotator"]), cells["annotator"])
         role = _choice(cells, "role", ROLES) or "annotator"
         rubric = self._wording(name, cells.get("rubric_version", ""))
         label = _label(name, rubric, value)
@@ -135,14 +154,18 @@ class Reading:
                     f"with v{earlier.rubric_version} for a correction or v{rubric.version} for a new label"
                 )
             rubric = self.wordings[name, earlier.rubric_version]
-        identity = None, trace_id, name, annotator, role, rubric.version
         return Entry(
-            *identity,
-            label,
-            cells.get("note") or None,
-            _choice(cells, "drawn", DRAWS) or self.drawn,
-            record.row,
-            rubric.score_of(label),
+            item_id=None,
+            trace_id=trace_id,
+            criterion=name,
+            annotator=annotator,
+            role=role,
+            rubric_version=rubric.version,
+            label=label,
+            note=cells.get("note") or None,
+            drawn=_choice(cells, "drawn", DRAWS) or self.drawn,
+            row=record.row,
+            score=rubric.score_of(label),
         )
 
     def _wording(self, name: str, version: str) -> Rubric:
@@ -154,12 +177,14 @@ class Reading:
 
     def _reject_contradictions(self) -> None:
         """A sheet may be sorted, so of two rows for one item neither is the later."""
-        first: dict[object, Entry] = {}
-        clashes = [each for each in self.entries if first.setdefault(each.key, each).label != each.label]
-        for each in clashes:
-            cause = f"item {each.item_id} has another {each.criterion} label in row {first[each.key].row}. Remove one"
-            self.rejected.append((each.row, cause))
-        clashing = {each.key for each in clashes}
+        first_by_key: dict[object, Entry] = {}
+        clashing = set()
+        for each in self.entries:
+            first = first_by_key.setdefault(each.key, each)
+            if first.label != each.label:
+                clashing.add(each.key)
+                cause = f"item {each.item_id} has another {each.criterion} label in row {first.row}. Remove one"
+                self.rejected.append((each.row, cause))
         self.entries = [each for each in self.entries if each.key not in clashing]
 
 

@@ -4,83 +4,94 @@ import json
 from collections.abc import Iterator, Mapping, Sequence, Set
 from typing import Any
 
-from judge_pipeline.labeling.returns.unreadable import UnreadableFile
+from judge_pipeline.ingest.errors import UnreadableFileError
+from judge_pipeline.ingest.table_file import FileRow
 
 Fields = Mapping[str, Any]
-Numbered = tuple[int, Fields]
-# The key of what is wrong with a row. No folded column name has a space.
-FAULT = "its fault"
 # Fields of a task or record that say which trace it is, and how it counts.
 PASSED_ON = ("item_id", "trace_id", "drawn", "role", "rubric_version")
 
 
-def as_labels(objects: Sequence[Numbered], of_single_calls: bool) -> Sequence[Numbered]:
-    """Objects have folded keys. Those of no known tool are returned as they are.
+def as_labels(rows: Sequence[FileRow], of_single_calls: bool) -> Sequence[FileRow]:
+    """Return a tool's export with one label a row, and any other rows as they are.
 
     `of_single_calls` says that each model call is judged as a trace of its own.
     """
-    keys = {key for _, fields in objects for key in fields}
+    keys = {key for row in rows for key in row.fields}
+    whole = [row for row in rows if not row.fault]
     try:
         if {"data", "annotations"} <= keys:
-            return _checked(list(_label_studio(objects)), "no choice or rating that was submitted")
-        if _is_langfuse(keys):
+            labels = list(_label_studio(whole))
+            lack = "no choice or rating that was submitted"
+        elif _is_langfuse(keys):
+            labels = list(_langfuse(whole, of_single_calls))
             lack = "no score on a whole trace whose source is ANNOTATION, which marks a person's"
-            return _checked(list(_langfuse(objects, of_single_calls)), lack)
-        if any(key.endswith(".responses") for key in keys):
-            return _checked(list(_argilla(objects)), "no response that was submitted")
+        elif any(key.endswith(".responses") for key in keys):
+            labels = list(_argilla(whole))
+            lack = "no response that was submitted"
+        elif {"fields", "responses"} <= keys:
+            raise UnreadableFileError(
+                "Argilla's nested export does not tell drafts from submitted responses. "
+                "Save `dataset.records.to_list(flatten=True)` as JSON instead."
+            )
+        else:
+            return rows
     except (AttributeError, KeyError, TypeError, ValueError):
-        raise UnreadableFile("it looks like a tool's export, but its records are malformed. Export it again") from None
-    if {"fields", "responses"} <= keys:
-        raise UnreadableFile(
-            "Argilla's nested export does not tell drafts from submitted responses. "
-            "Save `dataset.records.to_list(flatten=True)` as JSON instead"
-        )
-    return objects
+        raise UnreadableFileError(
+            "it looks like a tool's export, but its records are malformed. Export it again."
+        ) from None
+    _check_labels(labels, lack)
+    return labels + [row for row in rows if row.fault]
 
 
 def _is_langfuse(keys: Set[str]) -> bool:
     return {"name", "source"} <= keys and bool(keys & {"traceid", "trace_id"}) and "label" not in keys
 
 
-def _checked(labels: Sequence[Numbered], lack: str) -> Sequence[Numbered]:
+def _check_labels(labels: Sequence[FileRow], lack: str) -> None:
     if not labels:
-        raise UnreadableFile(f"it holds no pass/fail label: it has {lack}. Export it again once it has, or remove it")
-    if not any(fields.get("item_id") or fields.get("trace_id") for _, fields in labels):
-        answer = f"{labels[0][1].get('criterion')} = {labels[0][1].get('label')}"
-        raise UnreadableFile(
-            f"it holds no label for a trace: its answers, such as {answer}, have no item_id or trace_id"
+        raise UnreadableFileError(
+            f"it holds no pass/fail label: it has {lack}. Export it again once it has, or remove it."
         )
-    return labels
+    if not any(label.fields.get("item_id") or label.fields.get("trace_id") for label in labels):
+        first = labels[0].fields
+        answer = f"{first.get('criterion')} = {first.get('label')}"
+        raise UnreadableFileError(
+            f"it holds no label for a trace: its answers, such as {answer}, have no item_id or trace_id."
+        )
 
 
-def _label_studio(tasks: Sequence[Numbered]) -> Iterator[Numbered]:
+def _label_studio(tasks: Sequence[FileRow]) -> Iterator[FileRow]:
     """Task ids change on import, so the item's id travels in `data`. A cancelled annotation is a skip."""
-    for row, task in tasks:
+    for row, task, _ in tasks:
         given = {key: task["data"][key] for key in PASSED_ON if key in task["data"]}
         annotations = [each for each in task["annotations"] or () if not each.get("was_cancelled")]
         if "item_id" in given and len({_completed_by(each) for each in annotations}) > 1:
-            yield row, given | {FAULT: "several people labelled one person's item. Give each their own project"}
+            yield FileRow(row, given, "several people labelled one person's item. Give each their own project")
             continue
         for annotation in sorted(annotations, key=lambda each: each.get("updated_at") or ""):
             values = {result["from_name"]: result["value"] for result in annotation["result"] if "from_name" in result}
-            common = {"annotator": _completed_by(annotation), "note": " ".join(values.get("note", {}).get("text", ()))}
+            annotator = _completed_by(annotation)
+            note = " ".join(values.get("note", {}).get("text", ()))
             for name, value in values.items():
-                if answer := ", ".join(value.get("choices", ())) or value.get("rating"):
-                    yield row, given | common | {"criterion": name, "label": answer}
+                answer = ", ".join(value.get("choices", ())) or value.get("rating")
+                if answer:
+                    yield FileRow(
+                        row, {**given, "annotator": annotator, "note": note, "criterion": name, "label": answer}
+                    )
 
 
 def _completed_by(annotation: Fields) -> str:
     user = annotation.get("completed_by")
-    return str(user.get("email") or f"user {user['id']}") if isinstance(user, dict) else f"user {user}"
+    if isinstance(user, dict):
+        return str(user.get("email") or f"user {user['id']}")
+    return f"user {user}"
 
 
-def _langfuse(scores: Sequence[Numbered], of_single_calls: bool) -> Iterator[Numbered]:
+def _langfuse(scores: Sequence[FileRow], of_single_calls: bool) -> Iterator[FileRow]:
     """A categorical score's number is only its category's index, so the text comes first."""
-    for row, score in sorted(scores, key=lambda each: str(each[1].get("timestamp") or "")):
-        fields = {key.replace("_", ""): value for key, value in score.items()}
-        if FAULT in score:
-            yield row, score
-            continue
+    for score in sorted(scores, key=lambda each: str(each.fields.get("timestamp") or "")):
+        fields = {key.replace("_", ""): value for key, value in score.fields.items()}
         # A score on one step says nothing of the whole trace.
         step = fields.get("observationid")
         if str(fields["source"]).upper() == "ANNOTATION" and fields.get("traceid") and (of_single_calls or not step):
@@ -92,30 +103,32 @@ def _langfuse(scores: Sequence[Numbered], of_single_calls: bool) -> Iterator[Num
                 "note": fields.get("comment"),
                 "drawn": fields.get("drawn"),
             }
-            yield row, label
+            yield FileRow(score.number, label)
 
 
-def _argilla(records: Sequence[Numbered]) -> Iterator[Numbered]:
-    for row, record in records:
+def _argilla(records: Sequence[FileRow]) -> Iterator[FileRow]:
+    for row, record, _ in records:
         given = {key: record[key] for key in PASSED_ON if record.get(key)}
         if not given.keys() & {"item_id", "trace_id"}:
             given |= {"item_id": record.get("id"), "trace_id": record.get("id")}
-        answers = {
-            (key.removesuffix(".responses"), user): value
-            for key in record
-            if key.endswith(".responses") and record[key]
-            for value, user, status in zip(
-                *(_listed(record[key + part]) for part in ("", ".users", ".status")), strict=True
-            )
-            if status == "submitted"
-        }
+        answers = _submitted_answers(record)
         for (question, user), value in answers.items():
             if question != "note":
-                yield (
-                    row,
-                    given
-                    | {"criterion": question, "annotator": user, "label": value, "note": answers.get(("note", user))},
-                )
+                note = answers.get(("note", user))
+                yield FileRow(row, {**given, "criterion": question, "annotator": user, "label": value, "note": note})
+
+
+def _submitted_answers(record: Fields) -> dict[tuple[str, str], Any]:
+    """Return an Argilla record's answers by question and user."""
+    answers = {}
+    for key, values in record.items():
+        if key.endswith(".responses") and values:
+            users = _listed(record[f"{key}.users"])
+            statuses = _listed(record[f"{key}.status"])
+            for value, user, status in zip(_listed(values), users, statuses, strict=True):
+                if status == "submitted":
+                    answers[key.removesuffix(".responses"), user] = value
+    return answers
 
 
 def _listed(value: Any) -> Any:

@@ -9,14 +9,16 @@ from pathlib import Path
 from filelock import FileLock
 
 from judge_pipeline.config.section import encoding_of
-from judge_pipeline.labeling.returns.entries import DRAWS, EarlierLabel, Entry, IssuedItem, Reading
-from judge_pipeline.labeling.returns.records import ENDINGS_READ, Record, ending_of, read_bytes, read_records
+from judge_pipeline.ingest.errors import UnreadableFileError
+from judge_pipeline.ingest.files import FILE_TYPES
+from judge_pipeline.ingest.rejections import forget_rejections, record_rejected_rows
+from judge_pipeline.ingest.table_file import ending_of, read_whole
+from judge_pipeline.labeling.returns.entries import DRAWS, EarlierLabel, Entry, FileLabels, IssuedItem
+from judge_pipeline.labeling.returns.records import Record, read_records
 from judge_pipeline.labeling.returns.row_order import note_row_order
-from judge_pipeline.labeling.returns.unreadable import UnreadableFile
 from judge_pipeline.project import Project, input_files
 from judge_pipeline.redaction import redact
 from judge_pipeline.schema.labeling import LABEL_EVENTS, LABEL_FILES, WITHDRAWN
-from judge_pipeline.schema.problems import REJECTED_ROWS
 from judge_pipeline.spreadsheets import without_text_mark
 from judge_pipeline.warehouse.problems import Problem, report_problems
 from judge_pipeline.warehouse.rubrics import stored_rubrics
@@ -64,38 +66,61 @@ def _drawn_by_folder(file: str) -> str | None:
 
 
 def read_label_files(store: Store, project: Project) -> None:
-    inbox, problems, rejected = _Inbox(store, project), [], []
+    """Append the new labels of every label file, and report the files and rows that could not be used."""
+    inbox = _Inbox(store, project)
+    problems = []
+    rejected_by_file = {}
     for path in label_files(project):
+        if stray := _stray_document(project, path):
+            problems.append(_not_read(project.name_of(stray)))
+            continue
         file = project.name_of(path)
-        # Numbers can save a document as a folder.
-        if package := next((each for each in path.parents if each.suffix == ".numbers"), None):
-            path, file = package, project.name_of(package)
-        is_stray = path.is_relative_to(project.sheets) and ending_of(path.name) not in ENDINGS_READ
-        if package or is_stray:
-            cause = (
-                f"{ending_of(path.name) or 'such'} files are not read. If it holds labels, save it as xlsx or CSV UTF-8"
-            )
-            problems.append(Problem(f"{file} was not read: {cause}."))
-            continue
         try:
-            bad_rows = inbox.take(path)
-        except UnreadableFile as error:
+            rejected = inbox.take(path)
+        except UnreadableFileError as error:
+            cause = f"row {error.row}: {error}" if error.row else str(error)
             problems.append(
-                Problem(redact(f"{file} was not read: {error}.", project.settings.traces.redact), "bad_input")
+                Problem(redact(f"{file} was not read: {cause}", project.settings.traces.redact), "bad_input")
             )
             continue
-        if bad_rows:
-            row, cause = bad_rows[0]
-            more = f" {len(bad_rows) - 1} more are in rejected_rows." if bad_rows[1:] else ""
-            problems.append(Problem(f"{file}, row {row}: {cause}. The other labels were kept.{more}"))
-        rejected += [{"stage": STAGE, "file": file, "row": row, "cause": cause} for row, cause in bad_rows]
-    store.replace(REJECTED_ROWS, rejected, "stage = $stage", stage=STAGE)
-    report_problems(store, STAGE, problems)
+        if rejected:
+            rejected_by_file[file] = [{"row": row, "cause": cause} for row, cause in rejected]
+            problems.append(_partly_read(file, rejected))
+    with store.transaction():
+        forget_rejections(store, STAGE)
+        for file, rows in rejected_by_file.items():
+            record_rejected_rows(store, STAGE, file, rows)
+        report_problems(store, STAGE, problems)
+
+
+def _stray_document(project: Project, path: Path) -> Path | None:
+    """Return the document that the file is or belongs to, if that is of a type that only calls for a warning."""
+    # Numbers can save a document as a folder.
+    for folder in path.parents:
+        if folder.suffix == ".numbers":
+            return folder
+    if path.is_relative_to(project.sheets) and ending_of(path.name) not in FILE_TYPES:
+        return path
+    return None
+
+
+def _not_read(file: str) -> Problem:
+    kind = ending_of(file) or "such"
+    return Problem(f"{file} was not read: {kind} files are not read. If it holds labels, save it as xlsx or CSV UTF-8.")
+
+
+def _partly_read(file: str, rejected: Sequence[tuple[int, str]]) -> Problem:
+    row, cause = rejected[0]
+    message = f"{file}, row {row}: {cause}. The other labels were kept."
+    if len(rejected) > 1:
+        message += f" {len(rejected) - 1} more are in rejected_rows."
+    return Problem(message)
 
 
 class _Inbox:
     def __init__(self, store: Store, project: Project) -> None:
-        self.store, self.project = store, project
+        self.store = store
+        self.project = project
         self.wordings = stored_rubrics(store)
         self.seen = store.rows("SELECT file, sha256, is_clean, rules FROM label_files ORDER BY sequence")
 
@@ -115,8 +140,9 @@ class _Inbox:
 
     def take(self, path: Path) -> list[tuple[int, str]]:
         """Store the file's new labels and return its bad rows."""
-        file, content = self.project.name_of(path), read_bytes(path)
-        drawn, sha256 = _drawn_by_folder(file), digest_of(file, content)
+        file = self.project.name_of(path)
+        content = read_whole(path)
+        sha256 = digest_of(file, content)
         last = next((row for row in reversed(self.seen) if row["file"] == file), None)
         is_unchanged = last is not None and last["sha256"] == sha256
         was_misread = last is not None and is_unchanged and last["rules"] != READING_RULES
@@ -125,22 +151,22 @@ class _Inbox:
         settings = self.project.settings
         encoding = encoding_of(file, settings.labels.encoding)
         records = read_records(content, file, encoding, settings.traces.judges_single_calls)
-        reading = Reading(self.items, self.project.settings, self.wordings, self._earlier(records), drawn)
-        reading.take(records)
-        reading.entries = [each._replace(note=self._storable_note(each)) for each in reading.entries]
-        reading.rejected = [(row, redact(cause, settings.traces.redact)) for row, cause in reading.rejected]
+        labels = FileLabels(self.items, settings, self.wordings, self._earlier(records), _drawn_by_folder(file))
+        labels.take(records)
+        labels.entries = [each._replace(note=self._storable_note(each)) for each in labels.entries]
+        labels.rejected = [(row, redact(cause, settings.traces.redact)) for row, cause in labels.rejected]
         # Content seen before, unless a file was changed back to it, is no correction of what came since.
         is_repeat = is_unchanged if last else any(row["sha256"] == sha256 for row in self.seen)
-        state = {"file": file, "sha256": sha256, "is_clean": not reading.rejected, "rules": READING_RULES}
+        state = {"file": file, "sha256": sha256, "is_clean": not labels.rejected, "rules": READING_RULES}
         with self.store.transaction():
-            news = self._unheard(reading.entries) if is_repeat else self._changed(reading.entries, file)
+            news = self._unheard(labels.entries) if is_repeat else self._changed(labels.entries, file)
             if was_misread:
-                news += self._misread(reading, file)
+                news += self._misread(labels, file)
             first = self.store.next_sequence(LABEL_EVENTS)
             events = [each._asdict() | {"sequence": first + n, "file": file} for n, each in enumerate(news)]
             self.store.append(LABEL_EVENTS, events)
             if not is_repeat or was_misread:
-                note_row_order(self.store, records, reading)
+                note_row_order(self.store, records, labels)
             if last and was_misread:
                 self.store.execute(f"UPDATE label_files SET rules = {READING_RULES} WHERE file = $file", file=file)
                 last["rules"] = READING_RULES
@@ -148,7 +174,7 @@ class _Inbox:
                 stamp = {"sequence": self.store.next_sequence(LABEL_FILES), "read_at": now()}
                 self.store.append(LABEL_FILES, [state | stamp])
                 self.seen.append(state)
-        return sorted(reading.rejected)
+        return sorted(labels.rejected)
 
     @cached_property
     def _erased(self) -> set[str]:
@@ -177,12 +203,12 @@ class _Inbox:
         stored = self._stored(OF_TRACES, traces=traces)
         return [each for each in entries if each.key not in stored]
 
-    def _misread(self, reading: Reading, file: str) -> list[Entry]:
+    def _misread(self, labels: FileLabels, file: str) -> list[Entry]:
         """Corrections of what earlier rules took from the same bytes. A label that is none is withdrawn."""
         stored = self._stored("file = $file AND item_id IS NULL", file=file)
         latest = self._stored(OF_TRACES, traces=[row["trace_id"] for row in stored.values()])
-        read_now = {each.key: each for each in reading.entries}
-        rejected_rows = {row for row, _ in reading.rejected}
+        read_now = {each.key: each for each in labels.entries}
+        rejected_rows = {row for row, _ in labels.rejected}
         corrections = []
         for key, row in stored.items():
             before = Entry(*(row[name] for name in Entry._fields))
@@ -201,12 +227,14 @@ class _Inbox:
             histories[each.key].append(each)
         news = []
         for key, history in histories.items():
-            latest, before = history[-1], stored.get(key)
+            latest = history[-1]
+            before = stored.get(key)
             if before is None:
                 # An answer that was changed before anyone read it, as after a slip of the finger, is still blind.
                 news += [latest] if latest.item_id else history
-            elif (latest.label, latest.note, latest.drawn) != (before["label"], before["note"], before["drawn"]) or (
-                is_log and latest.row > before["row"]
-            ):
+                continue
+            differs = (latest.label, latest.note, latest.drawn) != (before["label"], before["note"], before["drawn"])
+            is_later_line = is_log and latest.row > before["row"]
+            if differs or is_later_line:
                 news.append(latest)
         return news

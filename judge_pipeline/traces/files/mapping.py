@@ -7,7 +7,9 @@ import duckdb
 
 from judge_pipeline.config.settings import fold
 from judge_pipeline.config.traces import Reading
-from judge_pipeline.ingest.table import InputTable, SourceColumn, UnreadableFileError, shown_names
+from judge_pipeline.ingest.errors import UnreadableFileError
+from judge_pipeline.ingest.layout import shown_names
+from judge_pipeline.ingest.table import InputTable, SourceColumn
 from judge_pipeline.ingest.trace_columns import LAYOUT
 from judge_pipeline.schema.table import identifier
 from judge_pipeline.warehouse.store import Store

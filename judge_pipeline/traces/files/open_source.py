@@ -2,14 +2,17 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 
 import duckdb
 
 from judge_pipeline.config.settings import fold
-from judge_pipeline.ingest.files import explained_errors, read_file, scratch_folder
+from judge_pipeline.ingest.errors import UnreadableFileError, explained_errors, first_line
+from judge_pipeline.ingest.files import open_file, scratch_folder
 from judge_pipeline.ingest.formats.converting import Conversion
 from judge_pipeline.ingest.formats.units import format_of, read_export
-from judge_pipeline.ingest.table import InputTable, Layout, UnreadableFileError
+from judge_pipeline.ingest.layout import Layout
+from judge_pipeline.ingest.table import InputTable
 from judge_pipeline.ingest.trace_columns import LAYOUT
 from judge_pipeline.project import Project
 from judge_pipeline.redaction import redact
@@ -35,13 +38,13 @@ def open_traces(
     """Queries on the table belong inside the block: their errors too become UnreadableFileError."""
     reading, patterns = origin.reading, project.settings.traces.redact
     try:
-        with scratch_folder(project) as scratch, explained_errors(origin.name, origin.encoding):
+        with scratch_folder(project) as scratch, explained_errors():
             conversion = Conversion(set(map(fold, mentioned_names(reading))), scratch)
             if origin.members:
                 found = _convert_members(store, origin, conversion)
                 table = read_export(conversion, reading.unit)
             else:
-                table = read_file(store, origin.fetch(scratch), ANY_TABLE, origin.encoding, scratch)
+                table = _plain_table(store, origin, scratch)
                 found = list(table.columns)
                 if known := format_of(table, reading):
                     conversion.write_spans(store, table, known)
@@ -57,7 +60,7 @@ def open_traces(
                 if not table.is_mapped:
                     raise
                 # DuckDB quotes the value, and may cut it where no pattern matches any more.
-                cause = type(error).__name__ if patterns else str(error).partition("\n")[0][:300]
+                cause = type(error).__name__ if patterns else first_line(error)
                 raise UnreadableFileError(
                     f"{IN_SETTINGS}traces.columns or traces.where fails on a row ({cause}). "
                     "Correct the expression, or wrap it in try()."
@@ -67,13 +70,18 @@ def open_traces(
         raise
 
 
+def _plain_table(store: Store, origin: Origin, scratch: Path) -> InputTable:
+    file = open_file(origin.fetch(scratch), origin.name, ANY_TABLE, origin.encoding)
+    return file.table(store, scratch)
+
+
 def _convert_members(store: Store, origin: Origin, conversion: Conversion) -> list[str]:
     """Convert the spans that each file has of the joined traces. Return the names of the files' columns."""
     found: list[str] = []
     for number, member in enumerate(origin.members):
         folder = conversion.scratch / f"member-{number}"
         folder.mkdir()
-        table = read_file(store, member.fetch(folder), ANY_TABLE, member.encoding, folder)
+        table = _plain_table(store, member, folder)
         found += [name for name in table.columns if name not in found]
         if known := format_of(table, origin.reading):
             conversion.write_spans(store, table, known, *part_in(store, origin, member))

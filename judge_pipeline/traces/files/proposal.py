@@ -4,7 +4,8 @@ import json
 import re
 from collections.abc import Sequence
 
-from judge_pipeline.ingest.table import UnreadableFileError, shown_names
+from judge_pipeline.ingest.errors import UnreadableFileError
+from judge_pipeline.ingest.layout import shown_names
 from judge_pipeline.schema.table import identifier
 
 FILL_IN = "FILL_IN"

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import duckdb
 
-from judge_pipeline.ingest.table import UnreadableFileError
+from judge_pipeline.ingest.errors import UnreadableFileError
 from judge_pipeline.schema.table import literal
 from judge_pipeline.warehouse.store import CONNECTION_CONFIG, Store
 

@@ -5,8 +5,9 @@ from dataclasses import replace
 from typing import Any
 
 from judge_pipeline.errors import InputError
+from judge_pipeline.ingest.errors import UnreadableFileError
 from judge_pipeline.ingest.limits import MAX_TRACE_BYTES, TEXT_BYTES, TOO_LARGE
-from judge_pipeline.ingest.table import InputTable, UnreadableFileError
+from judge_pipeline.ingest.table import InputTable
 from judge_pipeline.ingest.trace_columns import CONTENT, IS_CUT, extra_object, key_of, trace_rows, unit_key
 from judge_pipeline.progress import track
 from judge_pipeline.project import Project

@@ -14,7 +14,7 @@ import duckdb
 from judge_pipeline.config.section import encoding_of
 from judge_pipeline.config.traces import Reading, TraceSource
 from judge_pipeline.hashing import digest
-from judge_pipeline.ingest.table import EmptyFileError, UnreadableFileError
+from judge_pipeline.ingest.errors import EmptyFileError, UnreadableFileError
 from judge_pipeline.project import Project, input_files, is_no_input
 from judge_pipeline.traces.files.remote import download, list_objects
 from judge_pipeline.warehouse.store import CONNECTION_CONFIG

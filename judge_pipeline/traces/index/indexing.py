@@ -4,9 +4,10 @@ from collections.abc import Iterable
 from functools import partial
 
 from judge_pipeline.hashing import digest
+from judge_pipeline.ingest.errors import NoTracesError, UnreadableFileError
 from judge_pipeline.ingest.files import clear_scratch
 from judge_pipeline.ingest.rejections import file_problem, forget_rejections, reject_rows
-from judge_pipeline.ingest.table import InputTable, NoTracesError, UnreadableFileError
+from judge_pipeline.ingest.table import InputTable
 from judge_pipeline.ingest.trace_columns import key_of, trace_rows
 from judge_pipeline.progress import track
 from judge_pipeline.project import Project
