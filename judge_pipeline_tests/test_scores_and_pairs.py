@@ -10,8 +10,8 @@ from statsmodels.stats.inter_rater import cohens_kappa
 from judge_pipeline.config.rubrics import Rubric
 from judge_pipeline.judging.llm.replies import read_reply
 from judge_pipeline.stats.agreement import agreement
-from judge_pipeline.stats.belief import Belief
 from judge_pipeline.stats.ranking import bradley_terry, spearman
+from judge_pipeline.stats.rate_distribution import RateDistribution
 from testbed.llm_server import reply, verdict
 from testbed.projects import (
     WEEK,
@@ -89,7 +89,7 @@ def test_agreement_on_scales_matches_the_reference_packages():
 
 def test_bradley_terry_recovers_strengths_and_needs_linked_models():
     def beats(gap):
-        return 100, Belief(0.0) + Belief(1 / (1 + math.exp(-gap)))
+        return 100, RateDistribution(0.0) + RateDistribution(1 / (1 + math.exp(-gap)))
 
     rng = np.random.default_rng(0)
     fitted = bradley_terry({("a", "b"): beats(1), ("b", "c"): beats(1)}, rng)

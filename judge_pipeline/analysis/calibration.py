@@ -15,11 +15,11 @@ from judge_pipeline.config.settings import Settings
 from judge_pipeline.formatting import listed
 from judge_pipeline.schema.table import Table
 from judge_pipeline.stats.accuracy import Audit, Calibration, LabelledSet, accuracy
-from judge_pipeline.stats.belief import Belief
 from judge_pipeline.stats.carried import Allowance, allowance_from, refusal
 from judge_pipeline.stats.cells import class_sizes
 from judge_pipeline.stats.estimate import Estimate
-from judge_pipeline.stats.rollup import Group, rollup
+from judge_pipeline.stats.rate_distribution import RateDistribution
+from judge_pipeline.stats.rollup import TrafficPart, rollup
 from judge_pipeline.warehouse.store import Row, Store
 from judge_pipeline.weeks import WEEK
 
@@ -42,14 +42,16 @@ class Carry(NamedTuple):
 
 
 class Rate(NamedTuple):
-    belief: Belief
+    distribution: RateDistribution
     basis: Basis
     reason: str | None
     n_labels: int
 
     def estimate(self, confidence: float) -> Estimate:
         return (
-            Estimate.undefined(str(self.reason)) if self.basis == "uncalibrated" else self.belief.estimate(confidence)
+            Estimate.undefined(str(self.reason))
+            if self.basis == "uncalibrated"
+            else self.distribution.estimate(confidence)
         )
 
 
@@ -94,19 +96,22 @@ class CalibratedWeek:
     def rate(self, groups: Sequence[TrafficGroup], weight: float = 1.0) -> Rate:
         """`weight` is this rate's share in a larger figure."""
         own, others = self.support(groups)
-        parts = [Group(group.n_traces, group.cells) for group in own]
+        parts = [TrafficPart(group.n_traces, group.cells) for group in own]
         parts += [
-            Group(group.n_traces, group.cells, False, carry.calibration, carry.age) for group, carry in others.items()
+            TrafficPart(group.n_traces, group.cells, False, carry.calibration, carry.age)
+            for group, carry in others.items()
         ]
         carried = dict.fromkeys(carry for carry in others.values() if carry.calibration)
         rng = generator(self.evidence.settings.seed, self.week, self.criterion, [group.key for group in groups])
-        belief = rollup(parts, rng, self.allowance if carried else Allowance(), weight)
+        distribution = rollup(parts, rng, self.allowance if carried else Allowance(), weight)
         basis: Basis = "carried" if carried else "audited" if own else "uncalibrated"
         unknown = {group: carry.note for group, carry in others.items() if not carry.calibration}
         if basis == "uncalibrated":
-            return Rate(belief, basis, joined(*unknown.values()), 0)
+            return Rate(distribution, basis, joined(*unknown.values()), 0)
         n_labels = total(own, "n_labels") + sum(carry.n_labels for carry in carried)
-        return Rate(belief, basis, joined(*(carry.note for carry in carried), _unknown_part(unknown, groups)), n_labels)
+        return Rate(
+            distribution, basis, joined(*(carry.note for carry in carried), _unknown_part(unknown, groups)), n_labels
+        )
 
     def support(self, groups: Sequence[TrafficGroup]) -> tuple[list[TrafficGroup], dict[TrafficGroup, Carry]]:
         """The groups that rest on their own labels in a figure for all of them, and what each other one rests on."""

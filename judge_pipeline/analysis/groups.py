@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from judge_pipeline.schema.labeling import CUT, NOT_ELIGIBLE
 from judge_pipeline.stats.cells import Cell, class_sizes
-from judge_pipeline.stats.domains import Tally
+from judge_pipeline.stats.domains import WeightedCell
 from judge_pipeline.warehouse.store import Row
 
 LABELS_TO_BE_AUDITED = 20
@@ -69,10 +69,10 @@ class TrafficGroup:
             if cell.asked
         }
 
-    def tallies(self, category: str | None = None) -> list[Tally]:
+    def weighted_cells(self, category: str | None = None) -> list[WeightedCell]:
         rows = self.counts if category is None else self.counts_by_category.get(category, ())
         return [
-            Tally(
+            WeightedCell(
                 Cell(verdict_class(row), row["n_requests"], row["n_labels"], row["label_sum"], row["n_unsure"]),
                 self._request_weight,
                 self.label_weights.get((row["stratum"], row["verdict"]), 0),

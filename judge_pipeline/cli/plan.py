@@ -9,7 +9,7 @@ import typer
 
 from judge_pipeline.analysis.calibration import Calibrations
 from judge_pipeline.analysis.groups import TrafficGroup, slices
-from judge_pipeline.analysis.rates.plan import Budget, Planner, planner_for, settles
+from judge_pipeline.analysis.rates.plan import LabelBudget, Planner, planner_for, settles
 from judge_pipeline.cli.options import Candidate, Criterion, Folder, Name, open_project
 from judge_pipeline.cli.printing import command, heading, print_table, say
 from judge_pipeline.errors import InputError
@@ -47,7 +47,7 @@ def plan(
         raise InputError(
             f"A plan needs a criterion with a pass rate: {', '.join(settings.with_pass_rates) or 'none has'}."
         )
-    today = Budget(settings.labels.per_model, settings.labels.total)
+    today = LabelBudget(settings.labels.per_model, settings.labels.total)
     with open_store(opened) as store:
         calibrations = Calibrations(store, settings)
         for each in [criterion] if criterion else settings.with_pass_rates:
@@ -78,7 +78,7 @@ QUALIFY week = max(week) OVER (PARTITION BY baseline)
 
 
 def _plan_width(
-    planner: Planner, groups: Sequence[TrafficGroup], today: Budget, target: float | None, shares_total: bool
+    planner: Planner, groups: Sequence[TrafficGroup], today: LabelBudget, target: float | None, shares_total: bool
 ) -> None:
     _compare_remedies(planner, groups, today)
     floor = planner.floor(groups)
@@ -89,7 +89,7 @@ def _plan_width(
         return
     chosen = today
     if target:
-        budget_of = (lambda n: Budget(0, n)) if shares_total else Budget
+        budget_of = (lambda n: LabelBudget(0, n)) if shares_total else LabelBudget
         least = 20 * len({group.key.model for group in planner.groups}) if shares_total else 20
         n = least_enough(
             lambda n: planner.width(groups, budget_of(n)) <= target, min(least, planner.n_sampled), planner.n_sampled
@@ -102,15 +102,15 @@ def _plan_width(
     _print_places(planner, chosen)
 
 
-def _print_places(planner: Planner, budget: Budget) -> None:
+def _print_places(planner: Planner, budget: LabelBudget) -> None:
     places: Counter[tuple[str, str]] = Counter()
     for place, count in planner.counts(budget).items():
         places[place.model, place.stratum] += count
     print_table(("model", "stratum", "labels"), ((*place, count) for place, count in sorted(places.items())))
 
 
-def _compare_remedies(planner: Planner, groups: Sequence[TrafficGroup], today: Budget) -> None:
-    doubled = Budget(2 * today.per_model, today.total and 2 * today.total)
+def _compare_remedies(planner: Planner, groups: Sequence[TrafficGroup], today: LabelBudget) -> None:
+    doubled = LabelBudget(2 * today.per_model, today.total and 2 * today.total)
     now, labels, judge = planner.width(groups, today), planner.width(groups, doubled), planner.width(groups, today, 0.5)
     say(f"Today's {sum(planner.counts(today).values())} labels a week give a width of {100 * now:.1f} points.")
     better = "More labels" if labels < judge else "A better judge"
@@ -120,7 +120,7 @@ def _compare_remedies(planner: Planner, groups: Sequence[TrafficGroup], today: B
     )
 
 
-def _plan_comparison(planner: Planner, row: Row, today: Budget) -> None:
+def _plan_comparison(planner: Planner, row: Row, today: LabelBudget) -> None:
     heading(f"{row['criterion']}: {row['candidate']} against {row['baseline']}")
     change = points_within(row["delta"], row["ci_low"], row["ci_high"], " points")
     say(f"Up to {row['week']}: {change}, {row['decision']}.")
@@ -143,11 +143,13 @@ def _plan_comparison(planner: Planner, row: Row, today: Budget) -> None:
     say(f"If Δ stays where it is, it would be shown {outcome} by:")
     weeks = least_enough(lambda n: settles(row, 1, n, planner.confidence), 1, MOST_WEEKS)
     say(f"- {weeks} more weeks at today's labels" if weeks else f"- more than {MOST_WEEKS} weeks at today's labels")
-    variance = planner.belief(groups, today).variance
+    variance = planner.distribution(groups, today).variance
     for weeks in (1, 4, 12):
 
         def is_enough(n: int, weeks: int = weeks) -> bool:
-            return settles(row, planner.belief(groups, Budget(0, n)).variance / variance, weeks, planner.confidence)
+            return settles(
+                row, planner.distribution(groups, LabelBudget(0, n)).variance / variance, weeks, planner.confidence
+            )
 
         n = least_enough(is_enough, min(sum(planner.counts(today).values()), planner.n_sampled), planner.n_sampled)
         say(

@@ -8,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from judge_pipeline.stats.audited import audited
-from judge_pipeline.stats.belief import Belief
 from judge_pipeline.stats.cells import Cell, Cells, borrow, class_sizes, label_means
 from judge_pipeline.stats.estimate import DRAWS, Estimate, Floats, tails
+from judge_pipeline.stats.rate_distribution import RateDistribution
 
 VERDICTS = ("fail", "pass")
 Rates = tuple[float | None, float | None]
@@ -66,7 +66,7 @@ class Audit:
         return true_passes / (true_passes + false_fails + tiny), true_fails / (true_fails + false_passes + tiny)
 
     def _pooled(self, verdict: str, weight: float) -> "_Pooled":
-        share, noise, passes = 0.0, 0.0, Belief()
+        share, noise, passes = 0.0, 0.0, RateDistribution()
         for group_share, cells in self._usable:
             sizes = class_sizes(cells)
             if size := sizes.get(verdict):
@@ -88,10 +88,10 @@ class _Pooled(NamedTuple):
 
     share: float
     noise: float
-    mean: Belief | None
+    mean: RateDistribution | None
 
 
-def _draw_mean(mean: Belief | None, rng: np.random.Generator) -> Floats:
+def _draw_mean(mean: RateDistribution | None, rng: np.random.Generator) -> Floats:
     if mean is None:
         return rng.random(DRAWS)
     # Undecided labels all fall one way in a draw, so that the draws span both outcomes.

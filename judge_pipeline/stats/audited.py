@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from judge_pipeline.stats.belief import Belief, terms
 from judge_pipeline.stats.cells import Cell, Cells, beta_shapes, borrow, class_sizes, label_means
 from judge_pipeline.stats.estimate import Floats
+from judge_pipeline.stats.rate_distribution import RateDistribution, terms
 
 JUDGES_WORD = {"pass": 1.0, "fail": 0.0}
 
 
-def audited(cells: Cells, weight: float = 1.0) -> Belief:
+def audited(cells: Cells, weight: float = 1.0) -> RateDistribution:
     """θ̂ = Σ s·a over cells, where s is a cell's share of the sample and a is its mean human label.
 
     Shares follow Dirichlet(size + weight/2) and each a follows `beta_shapes`. It assumes only that a cell's labels
@@ -21,7 +21,7 @@ def audited(cells: Cells, weight: float = 1.0) -> Belief:
     low = _mixture(sizes + weight / 2, cell_moments(cells, weight, unknown_as=0))
     decided = all(cell.n and not cell.unsure for cell in cells)
     high = low if decided else _mixture(sizes + weight / 2, cell_moments(cells, weight, unknown_as=1))
-    return Belief(float(sizes @ point_means(cells) / sizes.sum()), low, high)
+    return RateDistribution(float(sizes @ point_means(cells) / sizes.sum()), low, high)
 
 
 def point_means(cells: Cells) -> list[float]:

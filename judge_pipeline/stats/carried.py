@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from judge_pipeline.stats.accuracy import Calibration, missing_class
-from judge_pipeline.stats.belief import Belief
 from judge_pipeline.stats.estimate import DRAWS, Estimate
+from judge_pipeline.stats.rate_distribution import RateDistribution
 
 # TPR + TNR − 1 is 0 for a coin and 1 for a perfect judge. The correction divides by it.
 LEAST_INFORMEDNESS = 0.05
@@ -43,7 +43,7 @@ def rogan_gladen(raw_rate: float, tpr: float, tnr: float) -> float:
     return (raw_rate + tnr - 1) / (tpr + tnr - 1)
 
 
-def carried(groups: Sequence[Verdicts], allowance: Allowance, rng: np.random.Generator) -> Belief:
+def carried(groups: Sequence[Verdicts], allowance: Allowance, rng: np.random.Generator) -> RateDistribution:
     """Σ share × Rogan–Gladen, from Jeffreys draws of the raw rate, TPR and TNR.
 
     It assumes that TPR and TNR still hold, give or take the allowance. One judge shifts for all models at once, so
@@ -52,7 +52,7 @@ def carried(groups: Sequence[Verdicts], allowance: Allowance, rng: np.random.Gen
     by_calibration: dict[Calibration, list[Verdicts]] = defaultdict(list)
     for group in groups:
         by_calibration[group.calibration].append(group)
-    tpr_shift, tnr_shift = (rng.normal(0, spread, DRAWS) if spread else 0 for spread in allowance)
+    tpr_shift, tnr_shift = (rng.normal(0, deviation, DRAWS) if deviation else 0 for deviation in allowance)
     value, draws = 0.0, np.zeros(DRAWS)
     for calibration, members in by_calibration.items():
         tpr, tnr = calibration.rates
@@ -65,7 +65,7 @@ def carried(groups: Sequence[Verdicts], allowance: Allowance, rng: np.random.Gen
             value += share * rogan_gladen(passes / (passes + fails), tpr, tnr)
             # Clipping each group to [0, 1] would bias a roll-up near 1. The loose bounds only tame the ratio's tails.
             draws += share * np.clip((raws + tnrs - 1) / np.maximum(tprs + tnrs - 1, 1e-3), -1, 2)
-    return Belief(value, draws=draws)
+    return RateDistribution(value, draws=draws)
 
 
 def refusal(
@@ -90,13 +90,13 @@ def carried_rate(
         return Estimate.undefined(str(missing_class(calibration)))
     if tpr + tnr - 1 < LEAST_INFORMEDNESS:
         return Estimate.undefined(f"the judge is no better than chance (TPR {tpr:.2f}, TNR {tnr:.2f})")
-    belief = carried([Verdicts(1, passes, fails, calibration)], allowance, rng)
-    low, high = belief.limits(confidence)
+    distribution = carried([Verdicts(1, passes, fails, calibration)], allowance, rng)
+    low, high = distribution.limits(confidence)
     if low >= 1 or high <= 0:
         return Estimate.undefined(
             f"a raw rate of {passes / (passes + fails):.2f} does not fit TPR {tpr:.2f} and TNR {tnr:.2f}"
         )
-    return Estimate.holding(belief.value, low, high)
+    return Estimate.holding(distribution.value, low, high)
 
 
 def allowance_from(tprs: Sequence[Estimate], tnrs: Sequence[Estimate]) -> Allowance:

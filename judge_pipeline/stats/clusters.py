@@ -13,10 +13,10 @@ from judge_pipeline.stats.estimate import Floats, tails
 LARGEST_VARIANCE = 0.25
 
 
-class Pulls(NamedTuple):
-    """For each sampled trace behind a rate: its unit, its share of the traffic, and how far it pulls the rate.
+class Influences(NamedTuple):
+    """For each sampled trace behind a rate: its unit, its share of the traffic, and how far it moves the rate.
 
-    It pulls through its verdict and, where it has one, through its label.
+    It does so through its verdict and, where it has one, through its label.
     """
 
     units: NDArray[np.uint64]
@@ -24,11 +24,11 @@ class Pulls(NamedTuple):
     by_verdict: Floats
     by_label: Floats
 
-    def weighted(self, weight: float) -> "Pulls":
-        return Pulls(self.units, self.shares * weight, self.by_verdict * weight, self.by_label * weight)
+    def weighted(self, weight: float) -> "Influences":
+        return Influences(self.units, self.shares * weight, self.by_verdict * weight, self.by_label * weight)
 
 
-def variance_between_units(weeks: Sequence[Pulls], confidence: float = 0.95) -> float:
+def variance_between_units(weeks: Sequence[Influences], confidence: float = 0.95) -> float:
     """What the units add to the variance of a rate that took its traces as independent.
 
     It is the cluster-robust variance (Bell and McCaffrey, 2002) less the independent one. A unit that stays for many
@@ -42,12 +42,12 @@ def variance_between_units(weeks: Sequence[Pulls], confidence: float = 0.95) -> 
     if freedom < 0.5:
         return LARGEST_VARIANCE
 
-    def clustered(pulls: Floats) -> float:
-        return float((np.bincount(unit_of, pulls) ** 2 / (1 - unit_shares)).sum())
+    def clustered(influence: Floats) -> float:
+        return float((np.bincount(unit_of, influence) ** 2 / (1 - unit_shares)).sum())
 
-    pulls = by_verdict + by_label
+    influence = by_verdict + by_label
     # The few labels can hide by chance what the many verdicts show.
-    between = max(clustered(pulls) - pulls @ pulls, clustered(by_verdict) - by_verdict @ by_verdict, 0)
+    between = max(clustered(influence) - influence @ influence, clustered(by_verdict) - by_verdict @ by_verdict, 0)
     upper = tails(confidence)[1]
     caution = (stdtrit(freedom, upper) / ndtri(upper)) ** 2 - 1
-    return float(min(between + caution * (between + pulls @ pulls), LARGEST_VARIANCE))
+    return float(min(between + caution * (between + influence @ influence), LARGEST_VARIANCE))

@@ -7,11 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from judge_pipeline.stats.audited import audited, point_means, share_noise
-from judge_pipeline.stats.belief import Belief
 from judge_pipeline.stats.cells import Cell
+from judge_pipeline.stats.rate_distribution import RateDistribution
 
 
-class Tally(NamedTuple):
+class WeightedCell(NamedTuple):
     """Traces with one verdict that each stand for `weight` traffic, and whose labels each stand for `label_weight`."""
 
     cell: Cell
@@ -19,13 +19,13 @@ class Tally(NamedTuple):
     label_weight: float
 
 
-def pool(tallies: Iterable[Tally]) -> list[Cell]:
+def pool(weighted_cells: Iterable[WeightedCell]) -> list[Cell]:
     """One cell a verdict. Splitting every stratum by the domain would leave most cells without a label.
 
     Labels are averaged with their weights, and count as their effective number (Σw)² / Σw² (Kish, 1965).
     """
     sums: dict[str, np.ndarray] = defaultdict(lambda: np.zeros(7))
-    for cell, weight, label_weight in tallies:
+    for cell, weight, label_weight in weighted_cells:
         labels = np.array([cell.n, cell.total, cell.unsure, cell.spread, cell.asked * label_weight]) * label_weight
         sums[cell.verdict] += [cell.size * weight, cell.size * weight**2, *labels]
     mass, squares = sum(sums.values(), np.zeros(7))[:2]
@@ -44,28 +44,28 @@ def means_by_verdict(cells: Sequence[Cell]) -> dict[str, float]:
     return dict(zip((cell.verdict for cell in cells), point_means(cells), strict=True))
 
 
-def labels_only(cells: Sequence[Cell], weight: float) -> Belief:
+def labels_only(cells: Sequence[Cell], weight: float) -> RateDistribution:
     """The audited rate with its cells' shares taken as known, for a caller that adds `sampling_noise` itself."""
     whole = audited(cells, weight)
-    return Belief(whole.value, whole.low[:-1], whole.high[:-1])
+    return RateDistribution(whole.value, whole.low[:-1], whole.high[:-1])
 
 
-def sampling_noise(values: Sequence[float], weights: Sequence[float]) -> Belief:
+def sampling_noise(values: Sequence[float], weights: Sequence[float]) -> RateDistribution:
     """The noise in a weighted mean of requests' values that comes from which requests were sampled."""
     sizes = np.array(weights) * sum(weights) / np.square(weights).sum()
     noise = share_noise(sizes, np.array(values))
-    return Belief(0, noise, noise)
+    return RateDistribution(0, noise, noise)
 
 
-def pool_reweighted(tallies: Sequence[Tally]) -> list[Cell]:
+def pool_reweighted(weighted_cells: Sequence[WeightedCell]) -> list[Cell]:
     """As `pool`, where a few traces stand for much of the traffic.
 
     The labels may have missed those by chance, and would then look more even than they are. So they count as no more
     than the effective number that the draw gives on average.
     """
     cells = []
-    for cell in pool(tallies):
-        drawn_from = [each for each in tallies if each.cell.verdict == cell.verdict and each.label_weight]
+    for cell in pool(weighted_cells):
+        drawn_from = [each for each in weighted_cells if each.cell.verdict == cell.verdict and each.label_weight]
         traffic = sum(each.cell.size * each.weight for each in drawn_from)
         squares = sum(each.cell.size * each.weight * each.label_weight for each in drawn_from)
         excess = cell.asked * squares / traffic**2 if traffic else 1

@@ -6,8 +6,8 @@ from typing import Literal
 import numpy as np
 from scipy.special import ndtr
 
-from judge_pipeline.stats.belief import Belief
 from judge_pipeline.stats.estimate import Estimate
+from judge_pipeline.stats.rate_distribution import RateDistribution
 
 Decision = Literal["non_inferior", "inferior", "inconclusive"]
 # Half of the error is spent by this look, and the rest never runs out.
@@ -38,13 +38,15 @@ def confidence_at_look(variances: Sequence[float], confidence: float = 0.95) -> 
     return max(confidence, float(2 * ndtr(z) - 1))
 
 
-def accumulate(steps: Sequence[Belief], confidence: float = 0.95, whole: Belief | None = None) -> Estimate:
+def accumulate(
+    steps: Sequence[RateDistribution], confidence: float = 0.95, whole: RateDistribution | None = None
+) -> Estimate:
     """A difference that is the sum of its weeks' weighted differences, with bounds for the latest look.
 
     Where the difference is known otherwise than as that sum, it is given as `whole`.
     """
     level = confidence_at_look([step.variance for step in steps], confidence)
-    return (whole or sum(steps, Belief())).estimate(level, (-1, 1))
+    return (whole or sum(steps, RateDistribution())).estimate(level, (-1, 1))
 
 
 def decide(delta: Estimate, margin: float) -> Decision:

@@ -1,5 +1,6 @@
 """Where an audit's labels should go, and the interval that it can be expected to give."""
 
+import math
 from bisect import bisect_left
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
@@ -16,7 +17,7 @@ DOUBTED, SAME_ROUTE = ", in doubt", ", same route"
 DOUBT_FACTOR = 2
 # Requests that two policies route alike add nothing to their difference.
 SAME_ROUTE_WORTH = 0.02
-USUAL_SPREAD = 0.35
+USUAL_DEVIATION = 0.35
 LEAST_FOR_A_MODEL = 20
 
 
@@ -37,37 +38,42 @@ def expected_width(cells: list[Cell], n_labels: int, confidence: float = 0.95) -
 
 
 class Stratum(NamedTuple):
-    """`spread` is the standard deviation of its earlier labels given the verdicts, where there are any."""
+    """`variance` is that of its earlier labels given the verdicts, where there are any."""
 
     model: str
     traffic: float
     size: int
-    spread: float | None = None
+    variance: float | None = None
     boost: float = 1
+
+    @property
+    def noise(self) -> float:
+        """Its traffic × the standard deviation of its labels."""
+        return self.traffic * (math.sqrt(self.variance) if self.variance else USUAL_DEVIATION)
 
 
 def audit_counts(strata: Sequence[Stratum], per_model: int | Mapping[str, int], total: int | None = None) -> list[int]:
     """Labels for each stratum: `per_model` for each model, or else `total` shared among the models.
 
     Half of the labels go by the square root of a stratum's traffic, so that no guess about it can starve it. The
-    other half go by traffic × spread, which is where they narrow the interval most (Neyman, 1934).
+    other half go by traffic × standard deviation, which is where they narrow the interval most (Neyman, 1934).
     """
-    models = {
-        each.model: {index: one for index, one in enumerate(strata) if one.model == each.model} for each in strata
-    }
-    budgets = dict.fromkeys(models, per_model) if isinstance(per_model, int) else dict(per_model)
+    models: dict[str, dict[int, Stratum]] = {}
+    for index, stratum in enumerate(strata):
+        models.setdefault(stratum.model, {})[index] = stratum
     if total is not None:
-        noise = {
-            model: sum(each.traffic * (each.spread or USUAL_SPREAD) for each in own.values())
-            for model, own in models.items()
-        }
+        noise = {model: sum(each.noise for each in own.values()) for model, own in models.items()}
         room = {model: sum(each.size for each in own.values()) for model, own in models.items()}
         budgets = allocate(total, noise, room, least=LEAST_FOR_A_MODEL)
+    elif isinstance(per_model, int):
+        budgets = dict.fromkeys(models, per_model)
+    else:
+        budgets = dict(per_model)
     counts: dict[int, int] = {}
     for model, own in models.items():
         weights = np.array([each.traffic**0.5 * each.boost for each in own.values()])
-        if any(each.spread for each in own.values()):
-            neyman = np.array([each.traffic * (each.spread or USUAL_SPREAD) for each in own.values()])
+        if any(each.variance for each in own.values()):
+            neyman = np.array([each.noise for each in own.values()])
             weights = weights / weights.sum() + neyman / neyman.sum()
         room_of = {index: each.size for index, each in own.items()}
         counts |= allocate(budgets[model], dict(zip(own, weights.tolist(), strict=True)), room_of, least=2)
@@ -88,9 +94,9 @@ class Place(NamedTuple):
 
 
 def describe_strata(
-    sizes: Mapping[Place, tuple[float, int]], spreads: Mapping[tuple[str, str], float]
+    sizes: Mapping[Place, tuple[float, int]], variances: Mapping[tuple[str, str], float]
 ) -> list[Stratum]:
-    """From each stratum's traffic and sampled traces, and earlier spreads by model and stratum."""
+    """From each stratum's traffic and sampled traces, and earlier variances by model and stratum."""
     strata = []
     for place, (traffic, size) in sizes.items():
         model_traffic, model_size = np.sum(
@@ -102,5 +108,5 @@ def describe_strata(
             # Shadowed requests may be few, but a comparison rests on them alone.
             traffic = max(traffic, size * model_traffic / model_size)
         boost = DOUBT_FACTOR if place.stratum.endswith(DOUBTED) else 1
-        strata.append(Stratum(place.model, traffic, size, spreads.get((place.model, place.stratum)), boost))
+        strata.append(Stratum(place.model, traffic, size, variances.get((place.model, place.stratum)), boost))
     return strata

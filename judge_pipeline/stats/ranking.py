@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from scipy.sparse.csgraph import connected_components
 
-from judge_pipeline.stats.belief import Belief, terms
 from judge_pipeline.stats.estimate import Estimate, Floats
+from judge_pipeline.stats.rate_distribution import RateDistribution, terms
 
 RESAMPLES = 1000
 # A model that never lost would have no finite strength.
@@ -31,7 +31,7 @@ def spearman(
     return Estimate.from_draws(correlations[0], correlations[1:], confidence, (-1, 1))
 
 
-def length_slope(gaps: Floats, outcomes: Floats, groups: Sequence[str]) -> Belief | None:
+def length_slope(gaps: Floats, outcomes: Floats, groups: Sequence[str]) -> RateDistribution | None:
     """How people's preference for A moves with its lead in length, within pairs of models.
 
     Least squares with a robust variance (White, 1980). None where the lengths do not vary enough to tell.
@@ -43,11 +43,13 @@ def length_slope(gaps: Floats, outcomes: Floats, groups: Sequence[str]) -> Belie
         return None
     slope = float(x @ y / (x @ x))
     spread = terms((slope, float(x**2 @ (y - slope * x) ** 2 / (x @ x) ** 2) * len(x) / freedom, 0))
-    return Belief(slope, spread, spread)
+    return RateDistribution(slope, spread, spread)
 
 
 def bradley_terry(
-    win_rates: Mapping[tuple[str, str], tuple[float, Belief]], rng: np.random.Generator, confidence: float = 0.95
+    win_rates: Mapping[tuple[str, str], tuple[float, RateDistribution]],
+    rng: np.random.Generator,
+    confidence: float = 0.95,
 ) -> dict[str, tuple[Estimate, Estimate]] | None:
     """Each model's strength in log-odds around 0, and its rank, from each pair's number of games and win rate.
 
@@ -55,9 +57,9 @@ def bradley_terry(
     """
     models = sorted({model for pair in win_rates for model in pair})
     games, wins = np.zeros((len(models), len(models))), np.zeros((RESAMPLES + 1, len(models)))
-    for pair, (n, belief) in win_rates.items():
+    for pair, (n, distribution) in win_rates.items():
         one, other = map(models.index, pair)
-        rates = np.clip([belief.value, *belief.sample(RESAMPLES, rng)], 1 - SUREST_WIN, SUREST_WIN)
+        rates = np.clip([distribution.value, *distribution.sample(RESAMPLES, rng)], 1 - SUREST_WIN, SUREST_WIN)
         games[[one, other], [other, one]] += n
         wins[:, one] += n * rates
         wins[:, other] += n * (1 - rates)

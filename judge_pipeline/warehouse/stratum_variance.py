@@ -7,7 +7,7 @@ from judge_pipeline.warehouse.store import Store
 
 # Each earlier audit label's squared distance from the mean of its stratum and verdict. A model's own labels are
 # averaged with ten like all models', and those with two as uncertain as can be.
-SPREADS = """
+DEVIATIONS = """
 WITH labels AS (
     SELECT i.week, model, stratum, e.criterion, trace_id, verdict, (arg_max(label, sequence) = 'pass')::INT AS passed
     FROM label_events e JOIN items i USING (item_id, trace_id) JOIN audit_sample USING (trace_id)
@@ -28,8 +28,8 @@ FROM gaps JOIN pooled USING (stratum) GROUP BY model, stratum, variance ORDER BY
 """
 
 
-def stratum_spreads(store: Store, settings: Settings, week: date) -> dict[tuple[str, str], float]:
-    """How unsure the verdicts left us in each model's strata over the four weeks before. Plans and draws share it."""
+def stratum_variances(store: Store, settings: Settings, week: date) -> dict[tuple[str, str], float]:
+    """Return the variance of labels given the verdicts, by model and stratum, over the four weeks before."""
     # Of a renamed model's names, the one with the most labels comes last, and counts.
-    spreads = store.column(SPREADS, week=week)
-    return {(settings.model_name(model), stratum): spread for (model, stratum), spread in spreads}
+    deviations = store.column(DEVIATIONS, week=week)
+    return {(settings.model_name(model), stratum): deviation**2 for (model, stratum), deviation in deviations}

@@ -1,10 +1,10 @@
 import numpy as np
 
-from judge_pipeline.stats.breaks import Reading, fall_in_labels, fall_in_verdicts
+from judge_pipeline.stats.breaks import WeeklyDifference, fall_in_labels, fall_in_verdicts
 
 
 def readings(values, error):
-    return [Reading(value, error**2, 1) for value in values]
+    return [WeeklyDifference(value, error**2, 1) for value in values]
 
 
 def test_steady_weeks_raise_a_false_alarm_in_under_five_percent_of_twelve_week_runs():

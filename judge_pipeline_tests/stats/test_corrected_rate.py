@@ -12,7 +12,7 @@ from judge_pipeline.stats.accuracy import Audit, LabelledSet
 from judge_pipeline.stats.audited import audited
 from judge_pipeline.stats.carried import rogan_gladen
 from judge_pipeline.stats.cells import Cell, beta_shapes
-from judge_pipeline.stats.rollup import Group, rollup
+from judge_pipeline.stats.rollup import TrafficPart, rollup
 from testbed.simulations.worlds import World
 
 
@@ -84,7 +84,7 @@ cell_counts = st.tuples(st.integers(20, 900), st.integers(1, 15), st.integers(1,
 @given(st.lists(st.tuples(st.integers(1, 10**6), cell_counts, cell_counts, cell_counts), min_size=1, max_size=4))
 def test_the_audited_rate_is_rogan_gladen_on_its_own_confusion_matrix(draws):
     groups = [
-        Group(
+        TrafficPart(
             traffic, [Cell(v, size, a + b, a) for v, (size, a, b) in zip(("pass", "pass", "fail"), cells, strict=True)]
         )
         for traffic, *cells in draws

@@ -7,7 +7,7 @@ import numpy as np
 from judge_pipeline.analysis.groups import cells_of
 from judge_pipeline.hashing import seed_of
 from judge_pipeline.labeling.draw.audit import Candidate, draw_within, stratify
-from judge_pipeline.stats.rollup import Group, rollup
+from judge_pipeline.stats.rollup import TrafficPart, rollup
 from testbed.simulations.worlds import Score, World, score
 
 N_TRACES = 600
@@ -29,8 +29,10 @@ def audited_counts(candidates, verdicts, truth, n_labels, rng) -> dict[object, l
     return {group: list(rows.values()) for group, rows in counts.items()}
 
 
-def audited_groups(*audit) -> list[Group]:
-    return [Group(sum(row["n_sampled"] for row in rows), cells_of(rows)) for rows in audited_counts(*audit).values()]
+def audited_groups(*audit) -> list[TrafficPart]:
+    return [
+        TrafficPart(sum(row["n_sampled"] for row in rows), cells_of(rows)) for rows in audited_counts(*audit).values()
+    ]
 
 
 def coverage(world: World, n_criteria: int, n_policies: int, trials: int) -> Score:

@@ -10,7 +10,7 @@ from judge_pipeline.stats.accuracy import Audit, accuracy
 from judge_pipeline.stats.carried import Allowance, refusal
 from judge_pipeline.stats.cells import class_sizes
 from judge_pipeline.stats.looks import confidence_at_look
-from judge_pipeline.stats.rollup import Group, rollup
+from judge_pipeline.stats.rollup import TrafficPart, rollup
 from testbed.simulations.worlds import JUDGES, RATES, Score, World, score
 
 MODEL_GRID = [(World(theta, *judge, 50), n) for theta, judge, n in product(RATES, JUDGES, (2, 5, 12))]
@@ -27,11 +27,13 @@ def single(world: World, drawn: str, trials: int) -> Score:
     )
 
 
-def fleet(world: World, n_models: int, rng: np.random.Generator) -> tuple[list[Group], float]:
+def fleet(world: World, n_models: int, rng: np.random.Generator) -> tuple[list[TrafficPart], float]:
     """Models whose traffic is uneven and whose failure rates lie within half of the world's."""
     traffic = rng.lognormal(0, 0.7, n_models)
     thetas = 1 - (1 - world.theta) * rng.uniform(0.5, 1.5, n_models)
-    groups = [Group(size, world._replace(theta=theta).cells(rng)) for size, theta in zip(traffic, thetas, strict=True)]
+    groups = [
+        TrafficPart(size, world._replace(theta=theta).cells(rng)) for size, theta in zip(traffic, thetas, strict=True)
+    ]
     return groups, float(np.average(thetas, weights=traffic))
 
 
@@ -66,7 +68,7 @@ def carried(world: World, n_models: int, trials: int, tpr_fall: float = 0, tnr_f
     def group():
         cells, history = shifted.cells(rng), Audit([(1, world.cells(rng)) for _ in range(4)])
         sizes = class_sizes(cells)
-        return Group(
+        return TrafficPart(
             1, cells, False, None if refusal(sizes["pass"], sizes["fail"], history, Allowance(), rng) else history
         )
 

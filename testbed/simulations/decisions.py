@@ -5,13 +5,13 @@ from itertools import product
 import numpy as np
 
 from judge_pipeline.analysis.groups import GroupKey, TrafficGroup
-from judge_pipeline.analysis.rates.plan import Budget, Planner
+from judge_pipeline.analysis.rates.plan import LabelBudget, Planner
 from judge_pipeline.hashing import seed_of
 from judge_pipeline.labeling.draw.audit import Candidate
 from judge_pipeline.stats.audited import audited
 from judge_pipeline.stats.looks import accumulate, decide
 from judge_pipeline.stats.planning import least_enough
-from judge_pipeline.stats.rollup import Group, rollup
+from judge_pipeline.stats.rollup import TrafficPart, rollup
 from testbed.projects import WEEK
 from testbed.simulations.audit_design import audited_counts
 from testbed.simulations.worlds import JUDGES, World
@@ -53,7 +53,7 @@ def reached_over_planned(world: World, target: float, trials: int) -> np.ndarray
     for _ in range(trials):
         history = [audited_week(world, 50, rng) for _ in range(4)]
         planner = Planner(history[:1], history, {})
-        n = least_enough(lambda n, planner=planner: planner.width(planner.groups, Budget(n)) <= target, 20, 2000)
+        n = least_enough(lambda n, planner=planner: planner.width(planner.groups, LabelBudget(n)) <= target, 20, 2000)
         week = audited_week(world, n, rng)
-        ratios.append(rollup([Group(1, week.cells)], rng).estimate().width / target)
+        ratios.append(rollup([TrafficPart(1, week.cells)], rng).estimate().width / target)
     return np.array(ratios)

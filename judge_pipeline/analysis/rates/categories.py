@@ -11,10 +11,10 @@ from judge_pipeline.analysis.calibration import OLDEST_CARRIED_WEEKS, WEEKS_CARR
 from judge_pipeline.analysis.groups import TrafficGroup
 from judge_pipeline.analysis.refresh import interval, joined
 from judge_pipeline.stats.audited import audited, share_noise
-from judge_pipeline.stats.belief import Belief
 from judge_pipeline.stats.cells import class_sizes
-from judge_pipeline.stats.domains import Tally, effective_labels, pool
+from judge_pipeline.stats.domains import WeightedCell, effective_labels, pool
 from judge_pipeline.stats.estimate import Estimate
+from judge_pipeline.stats.rate_distribution import RateDistribution
 from judge_pipeline.warehouse.store import Row
 from judge_pipeline.weeks import WEEK
 
@@ -24,7 +24,7 @@ MOST_UNLABELLED = 0.1
 
 
 class CategoryRate(NamedTuple):
-    belief: Belief
+    distribution: RateDistribution
     n_labels: int
     is_thin: bool
 
@@ -46,33 +46,33 @@ def category_shares(groups: Sequence[TrafficGroup]) -> dict[str, float]:
 
 def category_rate(weeks: Sequence[CalibratedWeek], category: str, weight: float = 1) -> CategoryRate | None:
     """Over the served traffic of these weeks, or None without a label. What is not audited widens it by its share."""
-    by_model: dict[str, list[Tally]] = defaultdict(list)
+    by_model: dict[str, list[WeightedCell]] = defaultdict(list)
     traffic: Counter[str] = Counter()
     whole = 0.0
     for week in weeks:
         for group in week.served:
-            tallies = group.tallies(category)
-            amount = sum(each.cell.size * each.weight for each in tallies)
+            weighted_cells = group.weighted_cells(category)
+            amount = sum(each.cell.size * each.weight for each in weighted_cells)
             # Traffic that is not judged yet could all be of this category.
             whole += amount if group.cells else group.n_traces
             if amount and week.rests_on_labels([group]):
-                by_model[group.key.model] += tallies
+                by_model[group.key.model] += weighted_cells
                 traffic.update({group.key.model: amount})
-    parts = [(traffic[model] / whole, pool(tallies)) for model, tallies in by_model.items()]
+    parts = [(traffic[model] / whole, pool(weighted_cells)) for model, weighted_cells in by_model.items()]
     n_effective = effective_labels(parts)
     if not n_effective:
         return None
     rates = [audited(cells, share * weight) for share, cells in parts]
     shares = np.array([share for share, _ in parts])
-    belief = sum((rate * share for rate, share in zip(rates, shares, strict=True)), Belief())
-    belief += Belief.unknown(belief.value / shares.sum()) * (1 - shares.sum())
+    distribution = sum((rate * share for rate, share in zip(rates, shares, strict=True)), RateDistribution())
+    distribution += RateDistribution.unknown(distribution.value / shares.sum()) * (1 - shares.sum())
     # The models' shares of a category come from the sample too.
     n_sampled = 1 / sum(share**2 / sum(cell.size for cell in cells) for share, cells in parts)
     noise = share_noise(shares * n_sampled, np.array([rate.value for rate in rates]))
     labelled = sum(share * cell.size / sum(c.size for c in cells) for share, cells in parts for cell in cells if cell.n)
-    n_labels = round(sum(each.cell.n for tallies in by_model.values() for each in tallies))
+    n_labels = round(sum(each.cell.n for weighted_cells in by_model.values() for each in weighted_cells))
     is_thin = n_effective < FEWEST_LABELS or 1 - labelled > MOST_UNLABELLED
-    return CategoryRate(belief + Belief(0, noise, noise), n_labels, is_thin)
+    return CategoryRate(distribution + RateDistribution(0, noise, noise), n_labels, is_thin)
 
 
 def category_rows(calibrations: Calibrations, week: CalibratedWeek) -> Iterator[Row]:
@@ -92,7 +92,7 @@ def category_rows(calibrations: Calibrations, week: CalibratedWeek) -> Iterator[
         elif rate.is_thin:
             theta = Estimate.undefined("too few labels on the models that answer this category")
         else:
-            theta = rate.belief.estimate(calibrations.settings.confidence)
+            theta = rate.distribution.estimate(calibrations.settings.confidence)
         is_known = theta.value is not None
         pooling = f"this week has too few labels of this category, so θ̂ is that of {len(weeks)} weeks together"
         yield {
@@ -108,6 +108,6 @@ def category_rows(calibrations: Calibrations, week: CalibratedWeek) -> Iterator[
 
 
 def _raw_rate(week: CalibratedWeek, category: str) -> float | None:
-    sizes = class_sizes(pool(each for group in week.served for each in group.tallies(category)))
+    sizes = class_sizes(pool(each for group in week.served for each in group.weighted_cells(category)))
     scored = sizes["pass"] + sizes["fail"]
     return sizes["pass"] / scored if scored else None

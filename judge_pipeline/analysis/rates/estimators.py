@@ -87,7 +87,9 @@ def _raw(side: Side, confidence: float) -> Estimate:
 
 def _human_only(side: Side, confidence: float) -> Estimate:
     """Labels are weighted to undo their draw, and then treated as if there were no judge."""
-    cells = pool(each._replace(cell=each.cell._replace(verdict="")) for group in side for each in group.tallies())
+    cells = pool(
+        each._replace(cell=each.cell._replace(verdict="")) for group in side for each in group.weighted_cells()
+    )
     if not cells or not all(group.has_labels for group in side):
         return Estimate.undefined("some of the traffic has no labels")
     return wilson(cells[0].total / cells[0].n, cells[0].n, confidence)
@@ -96,7 +98,9 @@ def _human_only(side: Side, confidence: float) -> Estimate:
 def _confusion(week: CalibratedWeek, model: str) -> Confusion:
     """The model's labels of this week, whatever their policy; else its imported test set."""
     counts: dict[tuple[bool, bool, float], int] = defaultdict(int)
-    for cell, _, weight in (each for group in week.groups if group.key.model == model for each in group.tallies()):
+    for cell, _, weight in (
+        each for group in week.groups if group.key.model == model for each in group.weighted_cells()
+    ):
         if cell.n and weight and cell.verdict in ("pass", "fail"):
             counts[True, cell.verdict == "pass", weight] += round(cell.total)
             counts[False, cell.verdict == "pass", weight] += round(cell.n - cell.total)

@@ -10,9 +10,9 @@ from judge_pipeline.config.settings import Settings
 from judge_pipeline.schema.labeling import CUT
 from judge_pipeline.schema.means import MEAN_SCORES
 from judge_pipeline.stats.audited import audited
-from judge_pipeline.stats.belief import Belief
 from judge_pipeline.stats.cells import Cell, borrow
 from judge_pipeline.stats.estimate import Estimate
+from judge_pipeline.stats.rate_distribution import RateDistribution
 from judge_pipeline.warehouse.store import Row, Store
 
 # Narrower bands would each have too few labels to help.
@@ -46,7 +46,7 @@ def banded_cells(counts: Sequence[Row]) -> list[Cell]:
 
 def corrected_mean(
     groups: Sequence[TrafficGroup], whole: Sequence[TrafficGroup] = ()
-) -> tuple[Belief | None, str | None]:
+) -> tuple[RateDistribution | None, str | None]:
     """From 0 to 1, or None with the reason. Traffic without labels widens it by its share.
 
     It is enough that a `whole` which the groups are part of is audited.
@@ -55,19 +55,19 @@ def corrected_mean(
         return None, "fewer than 20 audit labels are back" if total(groups, "n_labels") else "no audit labels yet"
     traffic, known = sum(group.n_traces for group in groups), [group for group in groups if group.has_labels]
     shares = [group.n_traces / traffic for group in known]
-    belief = sum(
+    distribution = sum(
         (audited(banded_cells(group.counts), share) * share for group, share in zip(known, shares, strict=True)),
-        Belief(),
+        RateDistribution(),
     )
     if len(known) == len(groups):
-        return belief, None
+        return distribution, None
     unknown = [group for group in groups if group not in known]
-    guess = belief.value / sum(shares)
+    guess = distribution.value / sum(shares)
     raw_known, raw_unknown = raw_mean(known), raw_mean(unknown)
     if raw_known is not None and raw_unknown is not None:
         guess = min(max(guess + raw_unknown - raw_known, 0), 1)
     missing = ", ".join(sorted({group.key.model for group in unknown}))
-    return belief + Belief.unknown(guess) * (1 - sum(shares)), f"some traffic has no labels: {missing}"
+    return distribution + RateDistribution.unknown(guess) * (1 - sum(shares)), f"some traffic has no labels: {missing}"
 
 
 def raw_mean(groups: Sequence[TrafficGroup]) -> float | None:
@@ -78,14 +78,14 @@ def raw_mean(groups: Sequence[TrafficGroup]) -> float | None:
 
 
 def counts_and_basis(
-    week: CalibratedWeek, groups: Sequence[TrafficGroup], belief: Belief | None, reason: str | None
+    week: CalibratedWeek, groups: Sequence[TrafficGroup], distribution: RateDistribution | None, reason: str | None
 ) -> Row:
     unsure = total(groups, "n_unsure")
     return {
         "n_judged": total(groups, "n_sampled"),
         "n_unscored": total(groups, "n_sampled", "unscored"),
         "n_labels": total(groups, "n_labels"),
-        "basis": "audited" if belief else "uncalibrated",
+        "basis": "audited" if distribution else "uncalibrated",
         "reason": joined(
             week.gap_note, reason, f"{unsure} unsure, skipped or disputed labels widen the interval" if unsure else None
         ),
@@ -104,14 +104,14 @@ def _rows(week: CalibratedWeek) -> Iterator[Row]:
         return None if value is None else lowest + (highest - lowest) * value
 
     for level, name, groups in slices(week.groups):
-        belief, reason = corrected_mean(groups)
-        mean = belief.estimate(week.evidence.settings.confidence) if belief else Estimate.undefined("")
+        distribution, reason = corrected_mean(groups)
+        mean = distribution.estimate(week.evidence.settings.confidence) if distribution else Estimate.undefined("")
         yield {
             "level": level,
             "name": name,
             "n_traces": sum(group.n_traces for group in groups),
             "raw_mean": on_scale(raw_mean(groups)),
             **{column: on_scale(value) for column, value in interval(mean, "mean_score").items()},
-            **counts_and_basis(week, groups, belief, reason),
+            **counts_and_basis(week, groups, distribution, reason),
             **week.evidence.cost_and_latency(groups),
         }

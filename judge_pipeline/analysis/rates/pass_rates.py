@@ -38,7 +38,7 @@ def _rows(calibrated: CalibratedWeek) -> Iterator[Row]:
                 else None,
             ),
             "is_complete": calibrated.is_complete,
-            "width_floor": None if rate.basis == "uncalibrated" else round(rate.belief.floor, 9),
+            "width_floor": None if rate.basis == "uncalibrated" else round(rate.distribution.floor, 9),
             **raw_rates(groups),
             **interval(rate.estimate(evidence.settings.confidence), "theta"),
             **evidence.cost_and_latency(groups),

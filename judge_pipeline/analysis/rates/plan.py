@@ -13,19 +13,19 @@ from judge_pipeline.analysis.groups import IMPORTED, TrafficGroup
 from judge_pipeline.errors import InputError
 from judge_pipeline.schema.labeling import CUT, NOT_ELIGIBLE
 from judge_pipeline.stats.audited import JUDGES_WORD, audited
-from judge_pipeline.stats.belief import Belief
 from judge_pipeline.stats.cells import Cell
 from judge_pipeline.stats.looks import confidence_at_look
 from judge_pipeline.stats.planning import Place, audit_counts, describe_strata
+from judge_pipeline.stats.rate_distribution import RateDistribution
 from judge_pipeline.warehouse.store import Row
-from judge_pipeline.warehouse.stratum_variance import stratum_spreads
+from judge_pipeline.warehouse.stratum_variance import stratum_variances
 from judge_pipeline.weeks import WEEK
 
 # A rate is drawn towards that of the wider group by this many imagined labels.
 SHRINKAGE = 20
 
 
-class Budget(NamedTuple):
+class LabelBudget(NamedTuple):
     per_model: int
     total: int | None = None
 
@@ -40,7 +40,7 @@ def place_of(group: TrafficGroup, row: Row) -> Place:
 class Planner:
     groups: Sequence[TrafficGroup]
     history: Sequence[TrafficGroup]
-    spreads: Mapping[tuple[str, str], float]
+    variances: Mapping[tuple[str, str], float]
     confidence: float = 0.95
 
     def __post_init__(self) -> None:
@@ -55,7 +55,7 @@ class Planner:
             for group, strata in self._sampled.items()
             for place, verdicts in strata.items()
         }
-        self._strata = describe_strata(self._sizes, self.spreads)
+        self._strata = describe_strata(self._sizes, self.variances)
         self._labels: dict[tuple[str, ...], list[float]] = defaultdict(lambda: [0, 0])
         unsure: Counter[str] = Counter()
         for group in self.history:
@@ -71,7 +71,7 @@ class Planner:
     def n_sampled(self) -> int:
         return sum(size for _, size in self._sizes.values())
 
-    def counts(self, budget: Budget) -> dict[Place, int]:
+    def counts(self, budget: LabelBudget) -> dict[Place, int]:
         """The same rule as the draw's."""
         return dict(zip(self._sizes, audit_counts(self._strata, *budget), strict=True))
 
@@ -83,9 +83,9 @@ class Planner:
             rate = (passes + SHRINKAGE * rate) / (n + SHRINKAGE)
         return rate
 
-    def belief(self, groups: Sequence[TrafficGroup], budget: Budget, errors: float = 1) -> Belief:
+    def distribution(self, groups: Sequence[TrafficGroup], budget: LabelBudget, errors: float = 1) -> RateDistribution:
         """With each cell showing just its expected rate, and the judge making `errors` times its mistakes."""
-        counts, belief = self.counts(budget), Belief()
+        counts, distribution = self.counts(budget), RateDistribution()
         groups = [group for group in groups if self._sampled[group]]
         for group in groups:
             n_cut = sum(row["n_sampled"] for row in group.counts if row["stratum"] == CUT)
@@ -98,15 +98,15 @@ class Planner:
                     unsure = asked * self._unsure_shares.get(verdict, 0)
                     cells.append(Cell(verdict, size, asked - unsure, (asked - unsure) * rate, unsure))
             share = group.n_traces / sum(each.n_traces for each in groups)
-            belief += audited(cells, share) * share
-        return belief
+            distribution += audited(cells, share) * share
+        return distribution
 
-    def width(self, groups: Sequence[TrafficGroup], budget: Budget, errors: float = 1) -> float:
-        return self.belief(groups, budget, errors).estimate(self.confidence).width or 0
+    def width(self, groups: Sequence[TrafficGroup], budget: LabelBudget, errors: float = 1) -> float:
+        return self.distribution(groups, budget, errors).estimate(self.confidence).width or 0
 
     def floor(self, groups: Sequence[TrafficGroup]) -> float:
         """The width that unsure labels and cut traces would leave, were the whole sample labelled."""
-        return self.belief(groups, Budget(self.n_sampled)).floor
+        return self.distribution(groups, LabelBudget(self.n_sampled)).floor
 
 
 def planner_for(calibrations: Calibrations, criterion: str) -> Planner:
@@ -118,8 +118,8 @@ def planner_for(calibrations: Calibrations, criterion: str) -> Planner:
     labelled = (groups for groups in audits if any(group.has_labels for group in groups))
     if not latest or not (history := [group for groups in islice(labelled, WEEKS_CARRIED) for group in groups]):
         raise InputError(f"{criterion} has no audit labels yet, and a plan rests on them. Label a first week and run.")
-    spreads = stratum_spreads(evidence.store, evidence.settings, latest + WEEK)
-    return Planner(evidence.groups(latest, criterion), history, spreads, evidence.settings.confidence)
+    variances = stratum_variances(evidence.store, evidence.settings, latest + WEEK)
+    return Planner(evidence.groups(latest, criterion), history, variances, evidence.settings.confidence)
 
 
 def settles(comparison: Row, variance_ratio: float, weeks: int, confidence: float) -> bool:

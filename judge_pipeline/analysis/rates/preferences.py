@@ -16,11 +16,11 @@ from judge_pipeline.analysis.routing.errors import model_sizes
 from judge_pipeline.config.settings import Settings
 from judge_pipeline.schema.means import MODEL_RANKINGS, ROUTING_REGRET, WIN_RATES
 from judge_pipeline.stats.audited import audited
-from judge_pipeline.stats.belief import Belief
 from judge_pipeline.stats.cells import Cell, class_sizes
-from judge_pipeline.stats.domains import Tally, pool
+from judge_pipeline.stats.domains import WeightedCell, pool
 from judge_pipeline.stats.estimate import Estimate
 from judge_pipeline.stats.ranking import bradley_terry, length_slope
+from judge_pipeline.stats.rate_distribution import RateDistribution
 from judge_pipeline.warehouse.store import Row, Store
 
 LEAST_ON_EACH_SIDE = 3
@@ -70,7 +70,7 @@ class Pairs:
         leads, outcomes = (np.array([row[name] for row in labelled]) for name in ("lead", "outcome"))
         self.slope = length_slope(leads, outcomes, [row["model"] for row in labelled]) if labelled else None
 
-    def win_rate(self, matchup: Matchup) -> tuple[Belief | None, str | None]:
+    def win_rate(self, matchup: Matchup) -> tuple[RateDistribution | None, str | None]:
         return corrected_mean([*matchup.straight, *map(_turned, matchup.turned)])
 
     def spans_equal_length(self, matchup: Matchup) -> bool:
@@ -115,13 +115,19 @@ def _win_rates(pairs: Pairs) -> Iterator[Row]:
     confidence = pairs.week.evidence.settings.confidence
     everything = {("all", "all"): Matchup(pairs.week.groups, [])} if pairs.week.groups else {}
     for (model_a, model_b), matchup in (everything | pairs.matchups).items():
-        belief, reason = pairs.win_rate(matchup)
-        row = {"model_a": model_a, "model_b": model_b, **counts_and_basis(pairs.week, matchup.groups, belief, reason)}
+        distribution, reason = pairs.win_rate(matchup)
+        row = {
+            "model_a": model_a,
+            "model_b": model_b,
+            **counts_and_basis(pairs.week, matchup.groups, distribution, reason),
+        }
         row["raw_win_rate"] = raw_mean([*matchup.straight, *map(_turned, matchup.turned)])
-        if belief:
-            row |= interval(belief.estimate(confidence), "win_rate")
-        if belief and pairs.slope and pairs.spans_equal_length(matchup):
-            row |= bounds((belief - pairs.slope * pairs.mean_lead(matchup)).estimate(confidence), "length_controlled")
+        if distribution:
+            row |= interval(distribution.estimate(confidence), "win_rate")
+        if distribution and pairs.slope and pairs.spans_equal_length(matchup):
+            row |= bounds(
+                (distribution - pairs.slope * pairs.mean_lead(matchup)).estimate(confidence), "length_controlled"
+            )
         yield row
 
 
@@ -131,9 +137,9 @@ def _ranking(pairs: Pairs) -> Iterator[Row]:
         return
     # Each pair of models needs only some labels here, as long as the week has enough in all.
     rates = {
-        pair: (sum(group.n_traces for group in matchup.groups), belief)
+        pair: (sum(group.n_traces for group in matchup.groups), distribution)
         for pair, matchup in pairs.matchups.items()
-        if (belief := corrected_mean([*matchup.straight, *map(_turned, matchup.turned)], whole=week.groups)[0])
+        if (distribution := corrected_mean([*matchup.straight, *map(_turned, matchup.turned)], whole=week.groups)[0])
     }
     settings = week.evidence.settings
     fitted = (
@@ -164,28 +170,28 @@ def _small_against_large(pairs: Pairs) -> list[TrafficGroup]:
     return [group for group in shadowed if [*map(evidence.settings.tier_of, pairs.models[group.key.model])] == ends]
 
 
-def _regret_tallies(groups: Sequence[TrafficGroup], category: str) -> Iterator[Tally]:
+def _regret_cells(groups: Sequence[TrafficGroup], category: str) -> Iterator[WeightedCell]:
     """A win for B counts as Pass here. Each tie adds ½ to the sum of outcomes and ¼ to their spread."""
     for group in groups:
         for row in (row for row in group.counts if category in ("all", row["category"])):
             losses = row["n_labels"] - row["outcome_sum"] - 2 * row["outcome_spread"]
             verdict = {"b": "pass", "a": "fail", "tie": "fail"}.get(row["verdict"]) or verdict_class(row)
             cell = Cell(verdict, row["n_sampled"], row["n_labels"], losses, row["n_unsure"])
-            yield Tally(cell, group.trace_weight, group.label_weights.get((row["stratum"], row["verdict"]), 0))
+            yield WeightedCell(cell, group.trace_weight, group.label_weights.get((row["stratum"], row["verdict"]), 0))
 
 
 def _regret(pairs: Pairs) -> Iterator[Row]:
     groups = _small_against_large(pairs)
     categories = sorted({row["category"] for group in groups for row in group.counts if row["n_sampled"]} - {"all"})
     for category in ["all", *(categories if categories != ["none"] else ())] if categories else ():
-        tallies = list(_regret_tallies(groups, category))
-        sizes, n_labels = class_sizes(cells := pool(tallies)), sum(each.cell.n for each in tallies)
+        weighted_cells = list(_regret_cells(groups, category))
+        sizes, n_labels = class_sizes(cells := pool(weighted_cells)), sum(each.cell.n for each in weighted_cells)
         regret = Estimate.undefined("these pairs are not audited yet")
         if n_labels and is_audited(groups):
             regret = audited(cells).estimate(pairs.week.evidence.settings.confidence)
         yield {
             "category": category,
-            "n_judged": sum(each.cell.size for each in tallies),
+            "n_judged": sum(each.cell.size for each in weighted_cells),
             "n_labels": n_labels,
             "raw_regret": sizes["pass"] / (sizes["pass"] + sizes["fail"]) if sizes["pass"] + sizes["fail"] else None,
             **interval(regret, "regret"),

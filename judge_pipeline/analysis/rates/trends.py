@@ -13,15 +13,15 @@ from judge_pipeline.analysis.refresh import bounds, interval, joined
 from judge_pipeline.config.settings import Settings
 from judge_pipeline.schema.slices import CATEGORY_RATES, FOUR_WEEK_RATES, RATE_CHANGES
 from judge_pipeline.stats.audited import share_noise
-from judge_pipeline.stats.belief import Belief
 from judge_pipeline.stats.domains import pool
+from judge_pipeline.stats.rate_distribution import RateDistribution
 from judge_pipeline.warehouse.store import Row, Store
 from judge_pipeline.weeks import WEEK
 
 
 class Part(NamedTuple):
     share: float
-    belief: Belief
+    distribution: RateDistribution
 
 
 def build_trends(store: Store, settings: Settings) -> None:
@@ -45,7 +45,9 @@ def _four_week_rows(calibrations: Calibrations, week: CalibratedWeek) -> Iterato
             traffic = np.array([sum(group.n_traces for group in groups) for _, groups in weeks])
             weights = (traffic / traffic.sum()).tolist()
             rates = [each.rate(groups, weight) for (each, groups), weight in zip(weeks, weights, strict=True)]
-            mean = sum((rate.belief * weight for rate, weight in zip(rates, weights, strict=True)), Belief())
+            mean = sum(
+                (rate.distribution * weight for rate, weight in zip(rates, weights, strict=True)), RateDistribution()
+            )
             yield {
                 "level": level,
                 "name": name,
@@ -61,27 +63,32 @@ def _parts(week: CalibratedWeek, split_by: str) -> dict[str, Part]:
     if split_by == "category":
         shares = category_shares(week.served)
         rates = {name: category_rate([week], name, share) for name, share in shares.items()}
-        return {name: Part(shares[name], rate.belief if rate else Belief.unknown(0.5)) for name, rate in rates.items()}
+        return {
+            name: Part(shares[name], rate.distribution if rate else RateDistribution.unknown(0.5))
+            for name, rate in rates.items()
+        }
     traffic = sum(group.n_traces for group in week.served)
     models = {part.name: part.groups for part in slices(week.groups) if part.level == "model"}
     shares = {name: sum(group.n_traces for group in groups) / traffic for name, groups in models.items()}
-    return {name: Part(shares[name], week.rate(groups, shares[name]).belief) for name, groups in models.items()}
+    return {name: Part(shares[name], week.rate(groups, shares[name]).distribution) for name, groups in models.items()}
 
 
-def split_change(before: Mapping[str, Part], after: Mapping[str, Part]) -> tuple[Belief, Belief]:
+def split_change(before: Mapping[str, Part], after: Mapping[str, Part]) -> tuple[RateDistribution, RateDistribution]:
     """Mix is Σ Δshare × mean rate, and quality is Σ mean share × Δrate (Kitagawa, 1955).
 
     A part that is in only one week is all mix.
     """
-    mix, quality = Belief(), Belief()
+    mix, quality = RateDistribution(), RateDistribution()
     for name in sorted({*before, *after}):
         if name in before and name in after:
             old, new = before[name], after[name]
-            mix += (old.belief + new.belief) * ((new.share - old.share) / 2)
-            quality += (new.belief - old.belief) * ((new.share + old.share) / 2)
+            mix += (old.distribution + new.distribution) * ((new.share - old.share) / 2)
+            quality += (new.distribution - old.distribution) * ((new.share + old.share) / 2)
         else:
             mix += (
-                after[name].belief * after[name].share if name in after else before[name].belief * -before[name].share
+                after[name].distribution * after[name].share
+                if name in after
+                else before[name].distribution * -before[name].share
             )
     return mix, quality
 
@@ -95,20 +102,23 @@ def _change_rows(calibrations: Calibrations, week: CalibratedWeek) -> Iterator[R
     if basis == "uncalibrated":
         yield {"split_by": "model", "basis": basis, "reason": joined(before.reason, after.reason)}
         return
-    change = (after.belief - before.belief).estimate(confidence, (-1, 1))
+    change = (after.distribution - before.distribution).estimate(confidence, (-1, 1))
     for split_by in ("model", "category") if basis == "audited" else ("model",):
         parts = [_parts(each, split_by) for each in (last, week)]
         mix, quality = split_change(*parts)
         for each, own in zip((last, week), parts, strict=True) if split_by == "category" else ():
             # The categories' shares come from the sample, unlike the models'.
-            n = sum(cell.size for cell in pool(tally for group in each.served for tally in group.tallies()))
+            n = sum(
+                cell.size
+                for cell in pool(weighted_cell for group in each.served for weighted_cell in group.weighted_cells())
+            )
             noise = share_noise(
                 np.array([part.share * n for part in own.values()]),
-                np.array([part.belief.value for part in own.values()]),
+                np.array([part.distribution.value for part in own.values()]),
             )
-            mix += Belief(0, noise, noise)
+            mix += RateDistribution(0, noise, noise)
         # The parts are estimated apart from the whole. The little that is left goes to quality, so they add up.
-        quality += Belief((change.value or 0) - mix.value - quality.value)
+        quality += RateDistribution((change.value or 0) - mix.value - quality.value)
         effects = bounds(mix.estimate(confidence, (-1, 1)), "mix") | bounds(
             quality.estimate(confidence, (-1, 1)), "quality"
         )

@@ -8,10 +8,10 @@ from judge_pipeline.analysis.calibration import CalibratedWeek, Carry
 from judge_pipeline.analysis.groups import TrafficGroup, total, traffic_of
 from judge_pipeline.analysis.rates.categories import category_traffic
 from judge_pipeline.analysis.refresh import generator
-from judge_pipeline.stats.belief import Belief
 from judge_pipeline.stats.carried import Allowance
-from judge_pipeline.stats.domains import Tally, pool_reweighted
-from judge_pipeline.stats.rollup import Group, rollup
+from judge_pipeline.stats.domains import WeightedCell, pool_reweighted
+from judge_pipeline.stats.rate_distribution import RateDistribution
+from judge_pipeline.stats.rollup import TrafficPart, rollup
 
 # A category that would have fewer sampled traces on a side is often missing there by chance. Those count as one.
 FEWEST_EXPECTED = 5
@@ -25,14 +25,14 @@ class Side(NamedTuple):
     groups: Sequence[TrafficGroup]
     factors: Mapping[str, float]
 
-    def tallies(self, group: TrafficGroup, weight: float = 1) -> list[Tally]:
+    def weighted_cells(self, group: TrafficGroup, weight: float = 1) -> list[WeightedCell]:
         """Weighted as shares of the side, times `weight`."""
         scale = weight / traffic_of(self.groups)
         return [
-            Tally(cell, trace_weight * factor, label_weight * factor)
+            WeightedCell(cell, trace_weight * factor, label_weight * factor)
             for category in group.counts_by_category
             for factor in [scale * self.factors.get(category, 1)]
-            for cell, trace_weight, label_weight in group.tallies(category)
+            for cell, trace_weight, label_weight in group.weighted_cells(category)
         ]
 
 
@@ -59,22 +59,24 @@ def _shares_by_kind(traffic: Mapping[str, float], kinds: Mapping[str, str]) -> d
     return dict(shares)
 
 
-def adjusted_rate(sides: Sequence[Side], weights: Sequence[float]) -> Belief:
+def adjusted_rate(sides: Sequence[Side], weights: Sequence[float]) -> RateDistribution:
     """One policy's rate over several weeks. A category that it was never sent widens the interval by its share.
 
     The weeks are pooled before the labels are averaged. One week alone has too few labels on a category that is rare
     on its side, and would lean towards the common ones.
     """
-    piles: dict[tuple[str, Carry | None], list[Tally]] = defaultdict(list)
+    piles: dict[tuple[str, Carry | None], list[WeightedCell]] = defaultdict(list)
     for side, weight in zip(sides, weights, strict=True):
         own, others = side.week.support(side.groups)
         for group in [*own, *(group for group, carry in others.items() if carry.calibration)]:
-            piles[group.key.model, others.get(group)] += side.tallies(group, weight)
+            piles[group.key.model, others.get(group)] += side.weighted_cells(group, weight)
     groups = []
-    for (_, carry), tallies in piles.items():
-        share, cells = sum(each.cell.size * each.weight for each in tallies), pool_reweighted(tallies)
-        groups.append(Group(share, cells, False, carry.calibration, carry.age) if carry else Group(share, cells))
-    unknown = Group(max(1 - sum(group.traffic for group in groups), 0), [], is_audited=False)
+    for (_, carry), weighted_cells in piles.items():
+        share, cells = sum(each.cell.size * each.weight for each in weighted_cells), pool_reweighted(weighted_cells)
+        groups.append(
+            TrafficPart(share, cells, False, carry.calibration, carry.age) if carry else TrafficPart(share, cells)
+        )
+    unknown = TrafficPart(max(1 - sum(group.traffic for group in groups), 0), [], is_audited=False)
     week = sides[-1].week
     rng = generator(week.evidence.settings.seed, week.week, week.criterion, [group.key for group in sides[-1].groups])
     is_carried = any(carry for _, carry in piles)

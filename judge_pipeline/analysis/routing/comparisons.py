@@ -15,9 +15,9 @@ from judge_pipeline.analysis.routing.shadowed import ShadowDesign
 from judge_pipeline.config.policies import Comparison
 from judge_pipeline.config.settings import Settings
 from judge_pipeline.schema.results import POLICY_COMPARISONS
-from judge_pipeline.stats.belief import Belief
-from judge_pipeline.stats.breaks import Reading, fall_in_labels, fall_in_verdicts
+from judge_pipeline.stats.breaks import WeeklyDifference, fall_in_labels, fall_in_verdicts
 from judge_pipeline.stats.looks import decide
+from judge_pipeline.stats.rate_distribution import RateDistribution
 from judge_pipeline.warehouse.problems import Problem, report_problems
 from judge_pipeline.warehouse.store import Row, Store
 
@@ -109,8 +109,8 @@ class Experiment:
             "is_complete": latest.is_complete,
             "width_floor": found.width_floor(self.confidence),
         }
-        for side, belief, spend in zip(SIDES, found.sides, found.spend, strict=True):
-            row |= bounds(belief.estimate(self.confidence), f"{side}_theta") if belief else {}
+        for side, distribution, spend in zip(SIDES, found.sides, found.spend, strict=True):
+            row |= bounds(distribution.estimate(self.confidence), f"{side}_theta") if distribution else {}
             row |= {f"{side}_{column}": value for column, value in spend.items()}
         return row
 
@@ -131,7 +131,7 @@ class Experiment:
 
     def _find_falls(self, weeks: Sequence[CalibratedWeek], counted: Sequence[CalibratedWeek]) -> list[date]:
         deltas = {week: delta for week in [*counted, weeks[-1]] if (delta := self._alone(week).delta)}
-        fall = fall_in_labels([self._reading(week, delta) for week, delta in deltas.items()])
+        fall = fall_in_labels([self._weekly_difference(week, delta) for week, delta in deltas.items()])
         starts = [list(deltas)[fall.start].week if fall else None, self._fall_in_verdicts(weeks)]
         return [start for start in starts if start]
 
@@ -140,7 +140,7 @@ class Experiment:
         latest, margin = weeks[-1], self.comparison.margin
         alike = [week for week in weeks if (week.versions, week.changed_in) == (latest.versions, latest.changed_in)]
         deltas = {week: delta for week in alike if (delta := self._raw(week))}
-        fall = fall_in_verdicts([self._reading(week, delta) for week, delta in deltas.items()], margin)
+        fall = fall_in_verdicts([self._weekly_difference(week, delta) for week, delta in deltas.items()], margin)
         if not fall:
             return None
         start = list(deltas)[fall.start].week
@@ -149,8 +149,8 @@ class Experiment:
         is_below = (before and before.value - fall.drop < -margin) or (since and since.value < -margin)
         return start if is_below else None
 
-    def _reading(self, week: CalibratedWeek, delta: Belief) -> Reading:
-        return Reading(delta.value, delta.variance, sum(map(traffic_of, sides_of(week, self.comparison))))
+    def _weekly_difference(self, week: CalibratedWeek, delta: RateDistribution) -> WeeklyDifference:
+        return WeeklyDifference(delta.value, delta.variance, sum(map(traffic_of, sides_of(week, self.comparison))))
 
 
 def _fall_note(fell_in: date | None) -> str | None:

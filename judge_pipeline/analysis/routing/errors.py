@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 from judge_pipeline.analysis.calibration import CalibratedWeek, Calibrations
 from judge_pipeline.analysis.refresh import interval
-from judge_pipeline.analysis.routing.requests import Answer, Request, Requests, passed, tally
+from judge_pipeline.analysis.routing.requests import Request, Requests, SeenAnswer, passed, weighted_cell
 from judge_pipeline.config.settings import Settings
 from judge_pipeline.schema.routing import ROUTING_ERRORS
-from judge_pipeline.stats.belief import Belief
-from judge_pipeline.stats.domains import Tally, labels_only, means_by_verdict, pool, sampling_noise
+from judge_pipeline.stats.domains import WeightedCell, labels_only, means_by_verdict, pool, sampling_noise
 from judge_pipeline.stats.estimate import Estimate
+from judge_pipeline.stats.rate_distribution import RateDistribution
 from judge_pipeline.warehouse.store import Row, Store
 
 EXAMPLES = 3
@@ -20,12 +20,12 @@ EXAMPLES = 3
 
 class Choice(NamedTuple):
     request: Request
-    small: Answer
-    large: Answer
+    small: SeenAnswer
+    large: SeenAnswer
     went_large: bool
 
 
-class Outcome(NamedTuple):
+class RoutingOutcome(NamedTuple):
     """None stands for either."""
 
     went_large: bool | None
@@ -35,7 +35,7 @@ class Outcome(NamedTuple):
     def concerns(self, choice: Choice) -> bool:
         return self.went_large in (None, choice.went_large)
 
-    def holds(self, choice: Choice, passes: Callable[[Answer], bool | None]) -> bool | None:
+    def holds(self, choice: Choice, passes: Callable[[SeenAnswer], bool | None]) -> bool | None:
         """None where an answer that matters is undecided."""
         wanted = [(choice.small, self.small_passes), (choice.large, self.large_passes)]
         matches = [
@@ -45,11 +45,11 @@ class Outcome(NamedTuple):
 
 
 OUTCOMES = {
-    "rightly_small": Outcome(False, True, None),
-    "over_routed": Outcome(True, True, None),
-    "under_routed": Outcome(False, False, True),
-    "rightly_large": Outcome(True, False, True),
-    "both_fail": Outcome(None, False, False),
+    "rightly_small": RoutingOutcome(False, True, None),
+    "over_routed": RoutingOutcome(True, True, None),
+    "under_routed": RoutingOutcome(False, False, True),
+    "rightly_large": RoutingOutcome(True, False, True),
+    "both_fail": RoutingOutcome(None, False, False),
 }
 
 
@@ -101,29 +101,29 @@ def choices_of(requests: Sequence[Request], settings: Settings) -> list[Choice]:
     return choices
 
 
-def _judged(answer: Answer) -> bool | None:
+def _judged(answer: SeenAnswer) -> bool | None:
     return {"pass": True, "fail": False}.get(answer.verdict)
 
 
-def _tally(choice: Choice, outcome: Outcome) -> Tally:
+def _weighted_cell(choice: Choice, outcome: RoutingOutcome) -> WeightedCell:
     """The judge's view of the outcome is the verdict, and the labels' view is the label."""
     answers = [choice.small, *([] if outcome.large_passes is None else [choice.large])]
     verdict = {True: "pass", False: "fail", None: "unscored"}[outcome.holds(choice, _judged)]
     # A request's answers share a ticket in the draw, so both are labelled as often as the rarer one is.
     label_weight = max(answer.label_weight for answer in answers)
     is_labelled = all(answer.label for answer in answers)
-    return tally(verdict, outcome.holds(choice, passed), is_labelled, choice.request.weight, label_weight)
+    return weighted_cell(verdict, outcome.holds(choice, passed), is_labelled, choice.request.weight, label_weight)
 
 
-def _share(choices: Sequence[Choice], outcome: Outcome) -> tuple[Belief, list[float]]:
+def _share(choices: Sequence[Choice], outcome: RoutingOutcome) -> tuple[RateDistribution, list[float]]:
     """And each request's chance of the outcome."""
-    tallies = [_tally(choice, outcome) if outcome.concerns(choice) else None for choice in choices]
+    weighted_cells = [_weighted_cell(choice, outcome) if outcome.concerns(choice) else None for choice in choices]
     weights = [choice.request.weight for choice in choices]
-    if not (cells := pool(filter(None, tallies))):
-        return Belief(), [0.0] * len(choices)
+    if not (cells := pool(filter(None, weighted_cells))):
+        return RateDistribution(), [0.0] * len(choices)
     means = means_by_verdict(cells)
-    chances = [means[each.cell.verdict] if each else 0.0 for each in tallies]
-    part = sum(each.weight for each in tallies if each) / sum(weights)
+    chances = [means[each.cell.verdict] if each else 0.0 for each in weighted_cells]
+    part = sum(each.weight for each in weighted_cells if each) / sum(weights)
     return labels_only(cells, 1) * part + sampling_noise(chances, weights), chances
 
 
@@ -135,14 +135,20 @@ def outcome_rows(choices: Sequence[Choice], confidence: float) -> Iterator[Row]:
         1 - sum(shares[name][0].value for name in OUTCOMES if name not in joint),
         sum(shares[name][0].value for name in joint),
     )
-    for name, (belief, chances) in shares.items():
-        value = belief.value if name not in joint else belief.value * left / found if found else left / len(joint)
+    for name, (distribution, chances) in shares.items():
+        value = (
+            distribution.value
+            if name not in joint
+            else distribution.value * left / found
+            if found
+            else left / len(joint)
+        )
         concerned = [choice for choice in choices if OUTCOMES[name].concerns(choice)]
         shown = [each for passes in (passed, _judged) for each in concerned if OUTCOMES[name].holds(each, passes)]
         shown = [each for each in shown if OUTCOMES[name].holds(each, passed) is not False]
         yield {
             "outcome": name,
-            **interval(Estimate.holding(value if concerned else 0, *belief.limits(confidence)), "share"),
+            **interval(Estimate.holding(value if concerned else 0, *distribution.limits(confidence)), "share"),
             "wasted_per_1k_usd": _waste(choices, chances) if name == "over_routed" else None,
             "examples": list(dict.fromkeys(each.request.request_id for each in shown))[:EXAMPLES],
             "reason": None if concerned else "no sampled request was routed that way",

@@ -6,9 +6,9 @@ from typing import NamedTuple, Protocol
 from judge_pipeline.analysis.calibration import Basis, CalibratedWeek
 from judge_pipeline.analysis.groups import TrafficGroup
 from judge_pipeline.config.policies import Comparison
-from judge_pipeline.stats.belief import Belief
 from judge_pipeline.stats.estimate import Estimate
 from judge_pipeline.stats.looks import accumulate
+from judge_pipeline.stats.rate_distribution import RateDistribution
 from judge_pipeline.warehouse.store import Row
 
 
@@ -16,9 +16,9 @@ class Findings(NamedTuple):
     """`steps` are the differences in the weeks that count, each weighted by its share of the traffic."""
 
     weeks: Sequence[CalibratedWeek]
-    steps: Sequence[Belief]
-    delta: Belief | None
-    sides: Sequence[Belief | None]
+    steps: Sequence[RateDistribution]
+    delta: RateDistribution | None
+    sides: Sequence[RateDistribution | None]
     spend: Sequence[Row]
     basis: Basis
     n_labels: int
@@ -29,7 +29,7 @@ class Findings(NamedTuple):
         """Neither unknown outcomes nor the differences between units shrink as labels come."""
         if self.delta is None:
             return None
-        low, high = Belief.noise(self.unit_variance).limits(confidence)
+        low, high = RateDistribution.noise(self.unit_variance).limits(confidence)
         return round(min(self.delta.floor + high - low, 2), 9)
 
     def one_look(self, confidence: float) -> Estimate:
@@ -43,7 +43,7 @@ class Design(Protocol):
     def findings(self, weeks: Sequence[CalibratedWeek], comparison: Comparison) -> Findings:
         """Over those of the weeks, oldest first, that are audited."""
 
-    def raw_difference(self, week: CalibratedWeek, comparison: Comparison) -> Belief | None:
+    def raw_difference(self, week: CalibratedWeek, comparison: Comparison) -> RateDistribution | None:
         """The candidate's share of the judge's Passes, minus the baseline's."""
 
 

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from judge_pipeline.analysis.routing.requests import Answer, Request, passed, tally
+from judge_pipeline.analysis.routing.requests import Request, SeenAnswer, passed, weighted_cell
 from judge_pipeline.stats.audited import audited
-from judge_pipeline.stats.belief import Belief
 from judge_pipeline.stats.domains import labels_only, means_by_verdict, pool, sampling_noise
+from judge_pipeline.stats.rate_distribution import RateDistribution
 from judge_pipeline.warehouse.store import Row
 
 
@@ -18,7 +18,7 @@ class Pick(NamedTuple):
 
     request: Request
     model: str
-    answer: Answer | None
+    answer: SeenAnswer | None
 
     @property
     def stands_for(self) -> float:
@@ -41,19 +41,19 @@ def traffic(picks: Sequence[Pick]) -> float:
     return sum(pick.request.weight for pick in picks)
 
 
-def _mean(picks: Sequence[Pick], is_paired: bool, weight: float) -> tuple[Belief, list[float]]:
+def _mean(picks: Sequence[Pick], is_paired: bool, weight: float) -> tuple[RateDistribution, list[float]]:
     """The rate apart from which requests were sampled, and each request's expected outcome.
 
     With shadow answers that outcome follows the verdict. In a random slice most picks were not seen, so it is the
     model's rate, which then carries the noise in its own verdicts.
     """
-    belief, expected, whole = Belief(), {}, traffic(picks)
+    distribution, expected, whole = RateDistribution(), {}, traffic(picks)
     for model, own in by_model(picks).items():
         seen = [(pick, pick.answer) for pick in own if pick.answer]
         share = traffic([pick for pick, _ in seen] if is_paired or not seen else own) / whole
         if seen:
             cells = pool(
-                tally(
+                weighted_cell(
                     each.verdict_class,
                     passed(each),
                     each.label is not None,
@@ -65,26 +65,26 @@ def _mean(picks: Sequence[Pick], is_paired: bool, weight: float) -> tuple[Belief
             )
             rate = (labels_only if is_paired else audited)(cells, share * weight)
             expected[model] = (means_by_verdict(cells) if is_paired else {}, rate.value)
-            belief += rate * share
-        belief += Belief.unknown(expected.get(model, ({}, 0.5))[1]) * (traffic(own) / whole - share)
+            distribution += rate * share
+        distribution += RateDistribution.unknown(expected.get(model, ({}, 0.5))[1]) * (traffic(own) / whole - share)
     outcomes = [(pick, *expected.get(pick.model, ({}, 0.5))) for pick in picks]
-    return belief, [
+    return distribution, [
         means.get(pick.answer.verdict_class, rate) if pick.answer else rate for pick, means, rate in outcomes
     ]
 
 
-def quality(picks: Sequence[Pick], is_paired: bool, weight: float = 1) -> Belief:
-    belief, outcomes = _mean(picks, is_paired, weight)
-    return belief + sampling_noise(outcomes, [pick.request.weight for pick in picks])
+def quality(picks: Sequence[Pick], is_paired: bool, weight: float = 1) -> RateDistribution:
+    distribution, outcomes = _mean(picks, is_paired, weight)
+    return distribution + sampling_noise(outcomes, [pick.request.weight for pick in picks])
 
 
 def difference(
     baseline: Sequence[Pick], candidate: Sequence[Pick], differs: Sequence[bool], is_paired: bool, weight: float = 1
-) -> Belief:
+) -> RateDistribution:
     """Candidate minus baseline, request by request. Those that do not differ add exactly nothing."""
     sides = [[pick for pick, counts in zip(side, differs, strict=True) if counts] for side in (baseline, candidate)]
     if not sides[0]:
-        return Belief()
+        return RateDistribution()
     (before, outcomes_before), (after, outcomes_after) = (_mean(side, is_paired, weight) for side in sides)
     gaps = np.zeros(len(differs))
     gaps[np.array(differs)] = np.subtract(outcomes_after, outcomes_before)

@@ -11,7 +11,7 @@ from judge_pipeline.analysis.calibration import WEEKS_CARRIED, CalibratedWeek, C
 from judge_pipeline.analysis.groups import GroupKey, TrafficGroup, total, traffic_of
 from judge_pipeline.schema.labeling import CUT
 from judge_pipeline.stats.cells import Cell
-from judge_pipeline.stats.domains import Tally
+from judge_pipeline.stats.domains import WeightedCell
 from judge_pipeline.warehouse.store import Row
 
 ANSWERS = f"""
@@ -26,7 +26,7 @@ ORDER BY j.request_id, j.arm = 'shadow', j.trace_id
 """
 
 
-class Answer(NamedTuple):
+class SeenAnswer(NamedTuple):
     trace_id: str
     key: GroupKey
     verdict: str
@@ -53,15 +53,19 @@ class Request(NamedTuple):
     week: date
     category: str
     weight: float
-    answers: Sequence[Answer]
+    answers: Sequence[SeenAnswer]
 
 
-def tally(verdict: str, passed: bool | None, is_labelled: bool, weight: float, label_weight: float) -> Tally:
+def weighted_cell(
+    verdict: str, passed: bool | None, is_labelled: bool, weight: float, label_weight: float
+) -> WeightedCell:
     decided = is_labelled and passed is not None
-    return Tally(Cell(verdict, 1, decided, bool(decided and passed), is_labelled and not decided), weight, label_weight)
+    return WeightedCell(
+        Cell(verdict, 1, decided, bool(decided and passed), is_labelled and not decided), weight, label_weight
+    )
 
 
-def passed(answer: Answer) -> bool | None:
+def passed(answer: SeenAnswer) -> bool | None:
     return {"pass": True, "fail": False}.get(answer.label or "")
 
 
@@ -115,8 +119,8 @@ def _batch_weights(groups: Sequence[TrafficGroup]) -> dict[int, float]:
     return {batch: traffic_of(own) / (total(own, "n_sampled") or 1) for batch, own in batches.items()}
 
 
-def _answer(row: Row, group: TrafficGroup, is_audited: bool) -> Answer:
+def _answer(row: Row, group: TrafficGroup, is_audited: bool) -> SeenAnswer:
     weight = group.label_weights.get((row["stratum"], row["verdict"]), 0)
     details = {name: row[name] for name in ("cost_usd", "latency_ms", "text", "propensity")}
     label = row["label"] if weight else None
-    return Answer(row["trace_id"], group.key, row["verdict"], label, weight, **details, is_audited=is_audited)
+    return SeenAnswer(row["trace_id"], group.key, row["verdict"], label, weight, **details, is_audited=is_audited)

@@ -8,13 +8,13 @@ from judge_pipeline.analysis.groups import total, traffic_of
 from judge_pipeline.analysis.refresh import joined
 from judge_pipeline.analysis.routing.category_mix import Side, adjusted_rate, with_common_mix
 from judge_pipeline.analysis.routing.findings import Findings, shares_of, sides_of, waiting_note
-from judge_pipeline.analysis.routing.units import is_assigned_by_unit, pulls_of
+from judge_pipeline.analysis.routing.units import influences_of, is_assigned_by_unit
 from judge_pipeline.config.policies import Comparison
 from judge_pipeline.stats.audited import cautious_guess
-from judge_pipeline.stats.belief import Belief
 from judge_pipeline.stats.cells import class_sizes
 from judge_pipeline.stats.clusters import variance_between_units
 from judge_pipeline.stats.domains import pool
+from judge_pipeline.stats.rate_distribution import RateDistribution
 
 OBSERVATIONAL = "the policies may have been sent different requests"
 ADJUSTED = "both sides are weighted to the same mix of categories"
@@ -26,7 +26,7 @@ class ServedDesign:
     def __init__(self) -> None:
         self._sides = cache(_weighted_sides)
         self._is_by_unit = cache(is_assigned_by_unit)
-        self._pulls = cache(pulls_of)
+        self._influences = cache(influences_of)
 
     def findings(self, weeks: Sequence[CalibratedWeek], comparison: Comparison) -> Findings:
         """Both sides give a week the same weight, so that a ramp-up is not mistaken for a difference."""
@@ -42,10 +42,10 @@ class ServedDesign:
         for sides in zip(*pairs, strict=True):
             own = [side.week.rate(side.groups, weight) for side, weight in zip(sides, weights, strict=True)]
             rates.append(own)
-            weekly.append([rate.belief * weight for rate, weight in zip(own, weights, strict=True)])
-            theta = adjusted_rate(sides, weights) if is_adjusted else sum(weekly[-1], Belief())
+            weekly.append([rate.distribution * weight for rate, weight in zip(own, weights, strict=True)])
+            theta = adjusted_rate(sides, weights) if is_adjusted else sum(weekly[-1], RateDistribution())
             between_units = self._variance_between_units(sides, weights) if is_by_unit else 0
-            theta += Belief.noise(between_units)
+            theta += RateDistribution.noise(between_units)
             unit_variance += between_units
             thetas.append(None if own[-1].basis == "uncalibrated" else theta)
             spend.append(latest.evidence.cost_and_latency([group for side in sides for group in side.groups]))
@@ -70,12 +70,12 @@ class ServedDesign:
         )
 
     def _variance_between_units(self, sides: Sequence[Side], weights: Sequence[float]) -> float:
-        found = [self._pulls(side.week, side.groups[0].key.policy) for side in sides]
-        pulls = [each.weighted(weight) for each, weight in zip(found, weights, strict=True) if each]
+        found = [self._influences(side.week, side.groups[0].key.policy) for side in sides]
+        influences = [each.weighted(weight) for each, weight in zip(found, weights, strict=True) if each]
         confidence = sides[0].week.evidence.settings.confidence
-        return variance_between_units(pulls, confidence) if pulls else 0
+        return variance_between_units(influences, confidence) if influences else 0
 
-    def raw_difference(self, week: CalibratedWeek, comparison: Comparison) -> Belief | None:
+    def raw_difference(self, week: CalibratedWeek, comparison: Comparison) -> RateDistribution | None:
         baseline, candidate = map(_raw_rate, self._sides(week, comparison))
         return candidate - baseline if baseline and candidate else None
 
@@ -97,10 +97,10 @@ def _weighted_sides(week: CalibratedWeek, comparison: Comparison) -> list[Side]:
     return [Side(week, groups, {}) for groups in sides]
 
 
-def _raw_rate(side: Side) -> Belief | None:
-    sizes = class_sizes(pool(each for group in side.groups for each in side.tallies(group)))
+def _raw_rate(side: Side) -> RateDistribution | None:
+    sizes = class_sizes(pool(each for group in side.groups for each in side.weighted_cells(group)))
     n = sizes["pass"] + sizes["fail"]
     if not n:
         return None
     guess = cautious_guess(sizes["pass"] / n, n)
-    return Belief.noise(guess * (1 - guess) / n, sizes["pass"] / n)
+    return RateDistribution.noise(guess * (1 - guess) / n, sizes["pass"] / n)

@@ -11,8 +11,8 @@ from judge_pipeline.analysis.routing.picks import Pick
 from judge_pipeline.analysis.routing.requests import Requests, is_audited
 from judge_pipeline.config.policies import Comparison
 from judge_pipeline.stats.audited import JUDGES_WORD
-from judge_pipeline.stats.belief import Belief
 from judge_pipeline.stats.domains import sampling_noise
+from judge_pipeline.stats.rate_distribution import RateDistribution
 
 
 class ShadowDesign:
@@ -47,7 +47,7 @@ class ShadowDesign:
         return Findings(
             weeks=audited,
             steps=steps,
-            delta=sum(steps, Belief()),
+            delta=sum(steps, RateDistribution()),
             sides=[picks.quality(side, True) for side in sides],
             spend=spend,
             basis="audited" if audited[-1] is weeks[-1] else "carried",
@@ -58,7 +58,7 @@ class ShadowDesign:
             ),
         )
 
-    def raw_difference(self, week: CalibratedWeek, comparison: Comparison) -> Belief | None:
+    def raw_difference(self, week: CalibratedWeek, comparison: Comparison) -> RateDistribution | None:
         gaps, weights = [], []
         for pair in zip(*self._pairs(week, comparison), strict=True):
             before, after = (JUDGES_WORD.get(pick.answer.verdict) if pick.answer else None for pick in pair)
@@ -68,7 +68,7 @@ class ShadowDesign:
         if not gaps:
             return None
         mean = sum(gap * weight for gap, weight in zip(gaps, weights, strict=True)) / sum(weights)
-        return Belief.noise(sampling_noise(gaps, weights).variance, mean)
+        return RateDistribution.noise(sampling_noise(gaps, weights).variance, mean)
 
 
 def _differing(baseline: Sequence[Pick], candidate: Sequence[Pick], routing_only: bool) -> list[bool]:

@@ -4,7 +4,7 @@ import numpy as np
 
 from judge_pipeline.analysis.calibration import CalibratedWeek
 from judge_pipeline.analysis.groups import traffic_of
-from judge_pipeline.stats.clusters import Pulls
+from judge_pipeline.stats.clusters import Influences
 from judge_pipeline.stats.domains import means_by_verdict, pool
 
 # Where requests are assigned one by one, two of a unit's traces differ in policy as often as any two traces do.
@@ -37,10 +37,10 @@ def is_assigned_by_unit(week: CalibratedWeek) -> bool:
     return bool(week.evidence.store.value(IS_ASSIGNED_BY_UNIT, week=week.week))
 
 
-def pulls_of(week: CalibratedWeek, policy: str) -> Pulls | None:
+def influences_of(week: CalibratedWeek, policy: str) -> Influences | None:
     """A trace pulls by what its verdict makes likely, and its label by how far it is from that."""
     groups = {group.key: group for group in week.served if group.key.policy == policy and group.cells}
-    likely = {key: means_by_verdict(pool(group.tallies())) for key, group in groups.items()}
+    likely = {key: means_by_verdict(pool(group.weighted_cells())) for key, group in groups.items()}
     whole = traffic_of(groups.values())
     where = {"week": week.week, "criterion": week.criterion, "rubric_version": week.versions.rubric_version}
     units, figures = [], []
@@ -55,4 +55,4 @@ def pulls_of(week: CalibratedWeek, policy: str) -> Pulls | None:
         return None
     shares, chances, by_label = np.array(figures).T
     by_verdict = shares * (chances - np.average(chances, weights=shares))
-    return Pulls(np.array(units, dtype=np.uint64), shares, by_verdict, by_label)
+    return Influences(np.array(units, dtype=np.uint64), shares, by_verdict, by_label)

@@ -16,7 +16,7 @@ from judge_pipeline.schema.labeling import AUDIT_SAMPLE, CUT, NOT_ELIGIBLE
 from judge_pipeline.stats.planning import DOUBTED, SAME_ROUTE, Place, audit_counts, describe_strata
 from judge_pipeline.warehouse.problems import Problem, report_problems
 from judge_pipeline.warehouse.store import Row, Store
-from judge_pipeline.warehouse.stratum_variance import stratum_spreads
+from judge_pipeline.warehouse.stratum_variance import stratum_variances
 
 # Many strata with a label or two each give a wider interval than a few with several.
 LABELS_PER_STRATUM = 4
@@ -109,13 +109,13 @@ def draw_audit(store: Store, settings: Settings, week: date) -> None:
         candidate = Candidate(**row)._replace(model=settings.model_name(row["model"]))
         batches[candidate.batch][candidate.model].append(candidate)
         traffic[candidate.model] += candidate.traffic
-    spreads = stratum_spreads(store, settings, week)
+    variances = stratum_variances(store, settings, week)
     rng = np.random.default_rng(seed_of(settings.seed, "audit", week))
     rows = []
     try:
         for _, by_model in sorted(batches.items()):
             undrawn = {model: own for model, own in by_model.items() if not all(each.earlier_stratum for each in own)}
-            rows += _draw_batch(undrawn, traffic, settings.labels, spreads, rng) if undrawn else []
+            rows += _draw_batch(undrawn, traffic, settings.labels, variances, rng) if undrawn else []
     except JudgingUnfinished as error:
         report_problems(store, "audit", [Problem(f"The sheets of {week} wait: {error}. Let judging finish.")])
         return
@@ -129,7 +129,7 @@ def _draw_batch(
     by_model: ByModel,
     week_traffic: Mapping[str, float],
     labels: Labels,
-    spreads: Mapping[tuple[str, str], float],
+    variances: Mapping[tuple[str, str], float],
     rng: np.random.Generator,
 ) -> list[Row]:
     """Rows of `audit_sample`. A batch gets as much of the week's labels as it has of the week's traffic."""
@@ -144,7 +144,7 @@ def _draw_batch(
         if (judged := sum(each.is_judged for each in candidates)) < min(len(candidates), 2 * budgets[model]):
             raise JudgingUnfinished(f"only {judged} traces of {model} are judged")
         strata |= stratify([each for each in candidates if each.is_eligible or each.is_drawn], budgets[model])
-    drawn = draw_within(strata, budgets, rng, total, spreads)
+    drawn = draw_within(strata, budgets, rng, total, variances)
     names = {each.trace_id: place.stratum for place, members in strata.items() for each in members}
     return [
         {
@@ -190,7 +190,7 @@ def draw_within(
     per_model: int | Mapping[str, int],
     rng: np.random.Generator,
     total: int | None = None,
-    spreads: Mapping[tuple[str, str], float] | None = None,
+    variances: Mapping[tuple[str, str], float] | None = None,
 ) -> set[str]:
     """Each stratum takes its lowest random tickets.
 
@@ -199,7 +199,7 @@ def draw_within(
     """
     sizes = {place: (sum(each.traffic for each in members), len(members)) for place, members in strata.items()}
     tickets: dict[str, float] = defaultdict(rng.random)
-    counts = audit_counts(describe_strata(sizes, spreads or {}), per_model, total)
+    counts = audit_counts(describe_strata(sizes, variances or {}), per_model, total)
     drawn = set()
     for (place, members), n in zip(strata.items(), counts, strict=True):
         own = np.array([tickets[each.request_id] for each in members]) if place.paired else rng.random(len(members))

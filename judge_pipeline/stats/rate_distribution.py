@@ -40,7 +40,7 @@ def quantiles(parts: Floats, shares: Floats | float) -> Floats:
 
 
 @dataclass(frozen=True)
-class Belief:
+class RateDistribution:
     """A point value, and the sums of terms whose distributions give the lower and the upper bound.
 
     The two differ where an outcome is unknown: `low` takes it at its worst and `high` at its best. A part that
@@ -53,21 +53,21 @@ class Belief:
     draws: Floats | None = None
 
     @classmethod
-    def unknown(cls, guess: float) -> "Belief":
+    def unknown(cls, guess: float) -> "RateDistribution":
         return cls(guess, terms((0, 0, 0)), terms((1, 0, 0)))
 
-    def __add__(self, other: "Belief") -> "Belief":
+    def __add__(self, other: "RateDistribution") -> "RateDistribution":
         drawn = [each for each in (self.draws, other.draws) if each is not None]
         low, high = np.concatenate([self.low, other.low]), np.concatenate([self.high, other.high])
-        return Belief(self.value + other.value, low, high, np.sum(drawn, axis=0) if drawn else None)
+        return RateDistribution(self.value + other.value, low, high, np.sum(drawn, axis=0) if drawn else None)
 
-    def __mul__(self, factor: float) -> "Belief":
+    def __mul__(self, factor: float) -> "RateDistribution":
         low, high = (self.low, self.high) if factor >= 0 else (self.high, self.low)
         powers = np.array([factor, factor**2, factor**3])
         draws = None if self.draws is None else self.draws * factor
-        return Belief(self.value * factor, low * powers, high * powers, draws)
+        return RateDistribution(self.value * factor, low * powers, high * powers, draws)
 
-    def __sub__(self, other: "Belief") -> "Belief":
+    def __sub__(self, other: "RateDistribution") -> "RateDistribution":
         return self + other * -1
 
     @property
@@ -76,7 +76,7 @@ class Belief:
         return float((self.low[:, 1].sum() + self.high[:, 1].sum()) / 2 + drawn)
 
     @classmethod
-    def noise(cls, variance: float, value: float = 0.0) -> "Belief":
+    def noise(cls, variance: float, value: float = 0.0) -> "RateDistribution":
         """A value with normal noise around it."""
         return cls(value, terms((value, variance, 0)), terms((value, variance, 0)))
 
