@@ -149,6 +149,11 @@ def verdicts(run: WeekRun) -> None:
     judge_week(run.store, run.project, run.week, run.rejudge)
 
 
+@step("judges", judging.COMPOSITE_VERSIONS, verdicts)
+def composite_versions(run: Run) -> None:
+    combine_criteria(run.store, run.settings)
+
+
 @step("judges", probes.PROBE_VERDICTS, verdicts, weekly=True)
 def repeated_verdicts(run: WeekRun) -> None:
     judge_again(run.store, run.project, run.week)
@@ -188,6 +193,7 @@ def human_labels(run: Run) -> None:
     "people",
     labeling.GOLD_LABELS,
     human_labels,
+    composite_versions,
     checks=[people_checks.labels_are_used, people_checks.rubric_changes_are_logged],
 )
 def gold_labels(run: Run) -> None:
@@ -213,7 +219,6 @@ def annotator_drift(run: Run) -> None:
 def labelled_verdicts(run: Run) -> None:
     """One row per judge version. Gives labelled traces the verdicts of new versions and of challengers."""
     judge_labelled(run.store, run.project)
-    combine_criteria(run.store, run.settings)
 
 
 @step("judges", probes.PROBE_VERDICTS, labelled_verdicts, weekly=True)

@@ -11,7 +11,7 @@ from judge_pipeline.judging.llm.call_pool import CallKey
 from judge_pipeline.judging.llm.calls import Caller, Question
 from judge_pipeline.judging.llm.failures import CallError
 from judge_pipeline.judging.llm.replies import read_reply
-from judge_pipeline.judging.outcomes import CALL_FAILED, CHECK_FAILED, Outcome, Task, storable, unscored
+from judge_pipeline.judging.outcomes import RETRIED_CAUSES, Cause, Outcome, Task, failed, unscored
 from judge_pipeline.judging.recorded.applying import recorded_rows
 from judge_pipeline.judging.scores import recorded_outcome, weighted
 from judge_pipeline.judging.secrets import Redactor
@@ -52,7 +52,7 @@ class Panel:
             if (outcome := each(answers))
         ]
         for task, outcome in outcomes:
-            if outcome.reason and outcome.reason.startswith((CALL_FAILED, CHECK_FAILED)):
+            if outcome.reason and outcome.cause in RETRIED_CAUSES:
                 self._troubles.setdefault(task.criterion, []).append(outcome.reason)
         return outcomes
 
@@ -95,7 +95,7 @@ class Panel:
         def read(answers: Mapping[CallKey, Row | CallError]) -> Outcome | None:
             answer = answers.get(key)
             if answer is None or isinstance(answer, CallError):
-                return unscored(storable(f"{CALL_FAILED}: {answer}")) if answer else None
+                return failed(Cause.CALL_FAILED, answer) if answer else None
             outcome = read_reply(answer["raw_reply"], answer["finish_reason"], task.trace, spec.rubric)
             if task.order == "ba":
                 outcome = outcome._replace(verdict=OTHER_WAY_ROUND.get(outcome.verdict, outcome.verdict))
@@ -110,11 +110,11 @@ class Panel:
             answer = self._caller.answer({key: Question(spec.for_steps, task)}, lambda _: None).get(key)
             if isinstance(answer, dict):
                 self._steps[spec.request] = answer["raw_reply"] or ""
-                update = "UPDATE judge_versions SET steps = $steps WHERE list_contains(requests, $request)"
+                update = "UPDATE registered_judges SET steps = $steps WHERE list_contains(requests, $request)"
                 self._store.execute(update, steps=answer["raw_reply"], request=spec.request)
             else:
                 waiting = None if self._caller.makes_calls else ""
-                self._steps[spec.request] = unscored(storable(f"{CALL_FAILED}: {answer}")) if answer else waiting
+                self._steps[spec.request] = failed(Cause.CALL_FAILED, answer) if answer else waiting
         return self._steps[spec.request]
 
     def _run_check(self, spec: JudgeSpec, task: Task) -> Outcome | None:
@@ -131,12 +131,14 @@ class Panel:
         seconds = self._project.settings.judging.check_timeout_seconds
         return loaded.run(task.trace, self._redactor, seconds) if loaded else None
 
-    def warnings(self) -> Iterator[Problem]:
+    def warnings(self, command: str | None = None) -> Iterator[Problem]:
+        """`command` is what finishes the work, where that is not a run of the week."""
         for week, budget in sorted(self._caller.budgets.items()):
             if budget.refused:
+                remedy = command or f"run --week {week}"
                 yield Problem(
                     f"Week {week} reached {budget.limit_reached}, and {budget.refused:,} calls are pending. "
-                    f"Raise the limit and run `judge-pipeline run --week {week}`; no call is paid twice."
+                    f"Raise the limit and run `judge-pipeline {remedy}`; no call is paid twice."
                 )
         for criterion, reasons in self._troubles.items():
             yield Problem(

@@ -15,7 +15,7 @@ ORDER BY row_number() OVER (PARTITION BY label ORDER BY note IS NULL, md5(trace_
 LIMIT $wanted
 """
 FROZEN = """
-SELECT spec FROM judge_versions j
+SELECT spec FROM registered_judges j
 WHERE criterion = $criterion AND recipe = $recipe AND len(example_ids) > 0 AND NOT EXISTS (
     FROM gold_labels g WHERE g.criterion = j.criterion AND list_contains(j.example_ids, g.trace_id) AND split <> 'train'
 ) AND NOT EXISTS (FROM erased_traces WHERE list_contains(j.example_ids, trace_id))

@@ -36,7 +36,7 @@ WANTED_FOR_LABELS = f"""
         WHERE by_label
         UNION ALL
         SELECT trace_id, week, criterion, judge_version, (SELECT max(week) FROM in_force), 2
-        FROM labelled JOIN (FROM side_judges JOIN judge_versions USING (criterion, judge_version))
+        FROM labelled JOIN (FROM side_judges JOIN registered_judges USING (criterion, judge_version))
             USING (criterion, rubric_version)
         WHERE EXISTS (FROM in_force)
         QUALIFY by_label OR dense_rank() OVER (PARTITION BY criterion ORDER BY week DESC) <= {CARRIED_WEEKS}

@@ -2,14 +2,28 @@
 
 from collections.abc import Sequence
 from datetime import date
+from enum import StrEnum
 from typing import Any, NamedTuple
 
 from judge_pipeline.redaction import redact
 
-# Reasons that start with these may pass, so the trace is tried again on the next run.
-CALL_FAILED = "call failed"
-CHECK_FAILED = "check failed"
-CANNOT_CHECK = "cannot be checked"
+
+class Cause(StrEnum):
+    """Why there is no verdict, where it is not the judge's answer that is at fault."""
+
+    CALL_FAILED = "call_failed"
+    CHECK_FAILED = "check_failed"
+    CANNOT_CHECK = "cannot_check"
+
+
+# How the reason begins. It goes on with an error's message, which may quote the trace.
+CAUSE_WORDS = {
+    Cause.CALL_FAILED: "call failed",
+    Cause.CHECK_FAILED: "check failed",
+    Cause.CANNOT_CHECK: "cannot be checked",
+}
+# These may pass, so the trace is tried again on the next run.
+RETRIED_CAUSES = (Cause.CALL_FAILED.value, Cause.CHECK_FAILED.value)
 
 
 class Task(NamedTuple):
@@ -29,6 +43,7 @@ class Outcome(NamedTuple):
     is_split: bool = False
     score: float | None = None
     score_method: str | None = None
+    cause: Cause | None = None
     # For a pair, the outcome in each order that this one combines.
     by_order: tuple[tuple[str, "Outcome"], ...] = ()
 
@@ -45,6 +60,10 @@ class Outcome(NamedTuple):
 
 def unscored(reason: str) -> Outcome:
     return Outcome("unscored", reason)
+
+
+def failed(cause: Cause, error: object) -> Outcome:
+    return Outcome("unscored", storable(f"{CAUSE_WORDS[cause]}: {error}"), cause=cause)
 
 
 def storable(text: str) -> str:

@@ -3,15 +3,16 @@
 from datetime import date
 
 from judge_pipeline.judging.evaluator import Panel
-from judge_pipeline.judging.outcomes import CALL_FAILED, Task
+from judge_pipeline.judging.outcomes import Cause, Outcome, Task
 from judge_pipeline.progress import track
 from judge_pipeline.project import Project
-from judge_pipeline.schema.probes import PROBE_VERDICTS
+from judge_pipeline.schema.probes import ANCHOR_VERDICTS, STABILITY_VERDICTS
+from judge_pipeline.schema.table import Table
 from judge_pipeline.warehouse.store import Row, Store
 
 LLM_JUDGES = """
 SELECT criterion, judge_version, rubric_version FROM versions_in_force
-SEMI JOIN (FROM judge_versions WHERE len(models) > 0) USING (criterion, judge_version)
+SEMI JOIN (FROM registered_judges WHERE len(models) > 0) USING (criterion, judge_version)
 WHERE week = $week AND list_contains($criteria, criterion)
 """
 STABILITY = f"""
@@ -47,7 +48,7 @@ def probe_stability(store: Store, project: Project, panel: Panel, week: date) ->
     wanted = store.rows(
         STABILITY, week=week, criteria=[*project.settings.criteria], repeats=probes.repeats, size=probes.items
     )
-    _probe(store, panel, week, "stability", wanted)
+    _probe(store, panel, week, STABILITY_VERDICTS, "stability", wanted)
 
 
 def probe_anchors(store: Store, project: Project, panel: Panel, week: date) -> None:
@@ -57,37 +58,37 @@ def probe_anchors(store: Store, project: Project, panel: Panel, week: date) -> N
     where = {"week": week, "criteria": [*project.settings.criteria]}
     store.execute(FREEZE_ANCHORS, **where, size=project.settings.judging.probes.anchors)
     # A round of the week's own makes each call a fresh one, once.
-    _probe(store, panel, week, "anchors", store.rows(ANCHORS, **where, round=week.toordinal()))
+    _probe(store, panel, week, ANCHOR_VERDICTS, "anchors", store.rows(ANCHORS, **where, round=week.toordinal()))
 
 
-def _probe(store: Store, panel: Panel, week: date, probe: str, wanted: list[Row]) -> None:
-    key = "criterion", "judge_version", "trace_id", "round"
-    done = set(
-        store.column(
-            f"SELECT ({', '.join(key)}) FROM probe_verdicts WHERE week = $week AND probe = $probe",
-            week=week,
-            probe=probe,
-        )
-    )
-    wanted = sorted((row for row in wanted if tuple(row.values()) not in done), key=lambda row: tuple(row.values()))
-    ids = [row["trace_id"] for row in wanted]
-    traces = {
-        row["trace_id"]: row
-        for row in store.rows("FROM traces WHERE trace_id IN (SELECT unnest($ids::VARCHAR[]))", ids=ids)
-    }
-    tasks = [
-        Task(traces[row["trace_id"]], row["criterion"], row["judge_version"], week, row["round"]) for row in wanted
-    ]
-    with track(f"Probing the judge's {probe}", len(tasks)) as advance:
+def _probe(store: Store, panel: Panel, week: date, table: Table, title: str, wanted: list[Row]) -> None:
+    """Ask for those of the wanted verdicts that the table lacks. A failed call is left for the next run."""
+    stored = f"SELECT (criterion, judge_version, trace_id, round) FROM {table.name} WHERE week = $week"
+    done = set(store.column(stored, week=week))
+    keys = [(row["criterion"], row["judge_version"], row["trace_id"], row["round"]) for row in wanted]
+    missing = sorted(key for key in keys if key not in done)
+    ids = [trace_id for _, _, trace_id, _ in missing]
+    found = store.rows("FROM traces WHERE trace_id IN (SELECT unnest($ids::VARCHAR[]))", ids=ids)
+    traces = {trace["trace_id"]: trace for trace in found}
+    tasks = [Task(traces[trace_id], criterion, version, week, round) for criterion, version, trace_id, round in missing]
+    with track(f"Probing the judge's {title}", len(tasks)) as advance:
         outcomes = panel.judge(tasks, advance)
     rows = [
-        dict(zip(key, (task.criterion, task.judge_version, task.trace["trace_id"], task.round), strict=True))
-        | {
+        {
             "week": week,
-            "probe": probe,
-            "verdict": outcome.verdict if outcome.score is None else str(int(outcome.score + 0.5)),
+            "criterion": task.criterion,
+            "judge_version": task.judge_version,
+            "trace_id": task.trace["trace_id"],
+            "round": task.round,
+            "verdict": _verdict_or_level(outcome),
         }
         for task, outcome in outcomes
-        if not (outcome.reason or "").startswith(CALL_FAILED)
+        if outcome.cause != Cause.CALL_FAILED
     ]
-    store.append(PROBE_VERDICTS, rows)
+    store.append(table, rows)
+
+
+def _verdict_or_level(outcome: Outcome) -> str:
+    if outcome.score is None:
+        return outcome.verdict
+    return str(int(outcome.score + 0.5))

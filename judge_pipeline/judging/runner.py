@@ -7,12 +7,11 @@ from typing import Any, NamedTuple
 
 from judge_pipeline.judging.evaluator import Panel
 from judge_pipeline.judging.llm.calls import Caller
-from judge_pipeline.judging.outcomes import CALL_FAILED, CHECK_FAILED, Outcome, Task
+from judge_pipeline.judging.outcomes import RETRIED_CAUSES, Outcome, Task
 from judge_pipeline.judging.recorded.applying import judge_recorded
-from judge_pipeline.judging.scores import cut_scores
 from judge_pipeline.progress import track
 from judge_pipeline.project import Project
-from judge_pipeline.schema.judging import VERDICTS
+from judge_pipeline.schema.judging import JUDGE_VERDICTS
 from judge_pipeline.warehouse.problems import Problem
 from judge_pipeline.warehouse.store import Store
 
@@ -39,7 +38,6 @@ def judging(store: Store, project: Project, caller: Caller | None = None) -> Ite
     with ExitStack() as stack:
         caller = caller or stack.enter_context(closing(Caller(store, project)))
         yield Sitting(Panel(store, project, caller), caller)
-    cut_scores(store, project.settings)
 
 
 def run_judges(
@@ -55,11 +53,11 @@ def run_judges(
         SELECT w.*, j.kind = 'recorded' AND j.criterion_kind = 'pass_fail' AND t.is_cut IS NOT true AS in_sql,
             row_number() OVER (ORDER BY v.verdict IS NOT NULL, priority, trace_id, criterion, judge_version) AS position
         FROM ({wanted}) w
-        JOIN (FROM judge_versions WHERE kind <> 'composite') j USING (criterion, judge_version)
+        JOIN registered_judges j USING (criterion, judge_version)
         JOIN (SELECT trace_id, arm, is_cut, is_erased FROM traces) t USING (trace_id)
-        LEFT JOIN (FROM verdicts WHERE "order" IS NULL) v USING (trace_id, week, criterion, judge_version)
+        LEFT JOIN (FROM judge_verdicts WHERE "order" IS NULL) v USING (trace_id, week, criterion, judge_version)
         WHERE (t.arm = 'pair') = (j.criterion_kind = 'pairwise') AND (
-            $redo OR v.verdict IS NULL OR v.reason ^@ '{CALL_FAILED}' OR v.reason ^@ '{CHECK_FAILED}'
+            $redo OR v.verdict IS NULL OR v.cause IN {RETRIED_CAUSES}
             OR (j.kind = 'ensemble' AND v.verdict = 'unscored')
         ) AND (t.is_erased IS NOT true OR v.verdict IS NULL OR j.kind = 'recorded')
         ORDER BY position
@@ -103,9 +101,9 @@ def _store_verdicts(store: Store, outcomes: Sequence[tuple[Task, Outcome]]) -> N
         for order, outcome in ((None, whole), *whole.by_order)
     ]
     with store.transaction():
-        store.execute("CREATE OR REPLACE TEMP TABLE new_verdicts AS FROM verdicts LIMIT 0")
-        store.append(replace(VERDICTS, name="new_verdicts"), rows)
+        store.execute("CREATE OR REPLACE TEMP TABLE new_verdicts AS FROM judge_verdicts LIMIT 0")
+        store.append(replace(JUDGE_VERDICTS, name="new_verdicts"), rows)
         same = " AND ".join(f"v.{name} = n.{name}" for name in ("week", "trace_id", "criterion", "judge_version"))
-        store.execute(f"DELETE FROM verdicts v USING new_verdicts n WHERE {same}")
-        store.execute("INSERT INTO verdicts FROM new_verdicts")
+        store.execute(f"DELETE FROM judge_verdicts v USING new_verdicts n WHERE {same}")
+        store.execute("INSERT INTO judge_verdicts FROM new_verdicts")
         store.execute("DROP TABLE new_verdicts")

@@ -1,4 +1,4 @@
-"""Scores: read from a record, weighted by token probabilities, and cut into Pass and Fail."""
+"""Scores: read from a record, and weighted by token probabilities."""
 
 import json
 import math
@@ -6,23 +6,10 @@ import re
 from contextlib import suppress
 
 from judge_pipeline.config.rubrics import Rubric
-from judge_pipeline.config.settings import Settings
 from judge_pipeline.judging.outcomes import Outcome, unscored
-from judge_pipeline.warehouse.rubrics import stored_rubrics
-from judge_pipeline.warehouse.store import Store
 
 # With less of the probability on the scale's own tokens, a weighted mean of them would say little.
 LEAST_MASS_ON_SCALE = 0.25
-
-# A weighted 3.9 is a 4 that the judge was not quite sure of.
-CUT = """
-UPDATE verdicts SET verdict = cut FROM (
-    SELECT trace_id AS id, judge_version AS version,
-        CASE WHEN $pass_at IS NULL THEN 'scored' WHEN score >= $pass_at - 0.5 THEN 'pass' ELSE 'fail' END AS cut
-    FROM verdicts JOIN judge_versions USING (criterion, judge_version)
-    WHERE criterion = $criterion AND rubric_version = $rubric_version AND score IS NOT NULL
-) WHERE trace_id = id AND judge_version = version AND criterion = $criterion AND verdict <> cut
-"""
 
 
 def outcome_of(rubric: Rubric, answer: str, reasoning: str | None = None) -> Outcome:
@@ -72,10 +59,3 @@ def _level(token: str, rubric: Rubric) -> str | None:
         label for label in rubric.labels if (label == text if rubric.is_numbered else label.casefold().startswith(text))
     ]
     return fits[0] if text and len(fits) == 1 else None
-
-
-def cut_scores(store: Store, settings: Settings) -> None:
-    """`pass_at` is no part of any version, so changing it costs no call and no label."""
-    for (name, version), rubric in stored_rubrics(store).items():
-        if rubric.kind == "score":
-            store.execute(CUT, criterion=name, rubric_version=version, pass_at=settings.pass_score(name, rubric))

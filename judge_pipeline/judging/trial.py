@@ -39,7 +39,7 @@ def try_judge(store: Store, project: Project, name: str, draft: Criterion, limit
     """The draft's and the current judge's results, and any warnings. Their calls are stored like all others."""
     if draft.kind != "pass_fail" and not draft.pass_at:
         raise InputError(f"`try` compares Pass and Fail, which {name} does not have. See `judge_probes` for its judge.")
-    in_force = """FROM versions_in_force SEMI JOIN (FROM judge_versions WHERE kind <> 'composite')
+    in_force = """FROM versions_in_force SEMI JOIN registered_judges
         USING (criterion, judge_version) WHERE criterion = $name ORDER BY week DESC LIMIT 1"""
     latest = next(iter(store.rows(in_force, name=name)), None)
     specs = {"draft": register(store, project, name, draft.rubric, draft.judge)}
@@ -63,4 +63,4 @@ def try_judge(store: Store, project: Project, name: str, draft: Criterion, limit
     ]
     common = set.intersection(*({row["trace_id"] for row in each.results} for each in trials))
     trials = [each._replace(results=[row for row in each.results if row["trace_id"] in common]) for each in trials]
-    return trials, [problem.message.replace(f"run --week {paying_week}", "try") for problem in sitting.warnings]
+    return trials, [problem.message for problem in sitting.panel.warnings("try")]

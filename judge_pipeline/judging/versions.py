@@ -11,7 +11,7 @@ from judge_pipeline.config.rubrics import Rubric
 from judge_pipeline.judging.examples import examples_for
 from judge_pipeline.judging.specs import JudgeSpec, resolve
 from judge_pipeline.project import Project
-from judge_pipeline.schema.judging import JUDGE_VERSIONS, SIDE_JUDGES, WEEK_VERSIONS
+from judge_pipeline.schema.judging import REGISTERED_JUDGES, SIDE_JUDGES, TAKEN_VERSIONS, WEEK_VERSIONS
 from judge_pipeline.warehouse.store import Store, now
 
 
@@ -36,7 +36,7 @@ def register(store: Store, project: Project, criterion: str, rubric: Rubric, jud
     key = {"criterion": criterion, "judge_version": spec.version}
     where = "criterion = $criterion AND judge_version = $judge_version"
     before: dict[str, Any] = next(
-        iter(store.rows(f"FROM judge_versions WHERE {where}", **key)), {"spec": "null", "first_seen": now()}
+        iter(store.rows(f"FROM registered_judges WHERE {where}", **key)), {"spec": "null", "first_seen": now()}
     )
     written = spec.model_dump_json(exclude_defaults=True)
     # A known version is rewritten only to keep its latest timeout and key variable.
@@ -54,12 +54,12 @@ def register(store: Store, project: Project, criterion: str, rubric: Rubric, jud
             "first_seen": before["first_seen"],
             "steps": before.get("steps"),
         }
-        store.replace(JUDGE_VERSIONS, [key | row], where, **key)
+        store.replace(REGISTERED_JUDGES, [key | row], where, **key)
     return spec
 
 
 def stored_spec(store: Store, project: Project, criterion: str, judge_version: str) -> JudgeSpec:
-    query = "SELECT spec FROM judge_versions WHERE criterion = $criterion AND judge_version = $judge_version"
+    query = "SELECT spec FROM registered_judges WHERE criterion = $criterion AND judge_version = $judge_version"
     spec = JudgeSpec.model_validate_json(store.value(query, criterion=criterion, judge_version=judge_version))
     current = project.settings.criteria[criterion].judge
     # An old version's key variable may be gone. Today's key goes only to the model and address that it was given for.
@@ -79,8 +79,8 @@ def versions_in_force(store: Store, week: date) -> dict[str, str]:
 
 def recipes_in_force(store: Store, week: date) -> dict[str, str | None]:
     """By criterion. One that was a composite in that week has none."""
-    query = """SELECT (criterion, recipe) FROM versions_in_force JOIN judge_versions USING (criterion, judge_version)
-        WHERE week = $week"""
+    query = """SELECT (criterion, recipe) FROM versions_in_force JOIN registered_judges
+        USING (criterion, judge_version) WHERE week = $week"""
     return dict(store.column(query, week=week))
 
 
@@ -96,4 +96,4 @@ def take_versions(store: Store, week: date, specs: Mapping[str, JudgeSpec]) -> N
         }
         for sequence, (criterion, spec) in enumerate(specs.items(), store.next_sequence(WEEK_VERSIONS))
     ]
-    store.append(WEEK_VERSIONS, rows)
+    store.append(TAKEN_VERSIONS, rows)

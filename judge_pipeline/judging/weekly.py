@@ -5,15 +5,62 @@ from datetime import date
 
 from judge_pipeline.judging.labelled import WANTED_FOR_LABELS
 from judge_pipeline.judging.llm.calls import Caller
-from judge_pipeline.judging.outcomes import CALL_FAILED, CHECK_FAILED
+from judge_pipeline.judging.outcomes import RETRIED_CAUSES
 from judge_pipeline.judging.probes import probe_anchors, probe_stability
 from judge_pipeline.judging.runner import Sitting, judging, run_judges
 from judge_pipeline.judging.specs import JudgeSpec
+from judge_pipeline.judging.stops import judging_stopped, report_stage, retire_stops
 from judge_pipeline.judging.versions import recipes_in_force, register_current, take_versions, versions_in_force
 from judge_pipeline.project import Project
-from judge_pipeline.schema.judging import RECORDED_APPLIED
+from judge_pipeline.schema.judging import (
+    JUDGE_CALLS,
+    JUDGE_VERDICTS,
+    JUDGING_STOPS,
+    RECORDED_APPLIED,
+    REGISTERED_JUDGES,
+    SIDE_JUDGES,
+    TAKEN_VERSIONS,
+)
+from judge_pipeline.schema.probes import ANCHOR_VERDICTS, JUDGE_ANCHORS, STABILITY_VERDICTS
 from judge_pipeline.warehouse.problems import Problem, report_problems
 from judge_pipeline.warehouse.store import Store
+from judge_pipeline.warehouse.writers import Writer
+
+__all__ = ["judge_again", "judge_anchors", "judge_labelled", "judge_week", "judging_stopped"]
+
+# What any judging reads, and what it may add to: paid calls, G-Eval's steps, and the news that it was stopped.
+READ_TO_JUDGE = ("traces", "erased_traces", "recorded_verdicts")
+KEPT_BY_JUDGING = ("judge_calls", "registered_judges", "judging_stops")
+
+WEEK_WRITER = Writer(
+    writes=(
+        JUDGE_VERDICTS,
+        TAKEN_VERSIONS,
+        REGISTERED_JUDGES,
+        SIDE_JUDGES,
+        JUDGE_CALLS,
+        RECORDED_APPLIED,
+        JUDGING_STOPS,
+    ),
+    reads=(*READ_TO_JUDGE, "trace_sample", "week_starts", "traffic_batches"),
+    # Gold gives the few-shot examples.
+    reads_earlier=("gold_labels", "composite_versions", "week_versions", "versions_in_force"),
+)
+AGAIN_WRITER = Writer(
+    writes=(STABILITY_VERDICTS,),
+    reads=(*READ_TO_JUDGE, "trace_sample", "judged_sample", "versions_in_force", "side_judges"),
+    amends=KEPT_BY_JUDGING,
+)
+LABELLED_WRITER = Writer(
+    writes=(),
+    reads=(*READ_TO_JUDGE, "gold_labels", "label_events", "versions_in_force"),
+    amends=("judge_verdicts", *KEPT_BY_JUDGING, "side_judges", "recorded_applied"),
+)
+ANCHORS_WRITER = Writer(
+    writes=(ANCHOR_VERDICTS, JUDGE_ANCHORS),
+    reads=(*READ_TO_JUDGE, "trace_sample", "gold_labels", "verdicts", "versions_in_force", "side_judges"),
+    amends=KEPT_BY_JUDGING,
+)
 
 # Each week has a stage of its own, so that running one week does not hide what another still lacks.
 WEEK_STAGE = "judging week "
@@ -36,8 +83,8 @@ IS_MOSTLY_ERASED = """
 MOSTLY_FAILED = f"""
     SELECT criterion, count(*) AS n, count(*) FILTER (has_failed) AS n_failed, min(reason) FILTER (has_failed) AS reason
     FROM (
-        SELECT *, reason ^@ '{CALL_FAILED}' OR reason ^@ '{CHECK_FAILED}' AS has_failed
-        FROM verdicts SEMI JOIN versions_in_force USING (week, criterion, judge_version)
+        SELECT *, cause IN {RETRIED_CAUSES} AS has_failed
+        FROM judge_verdicts SEMI JOIN versions_in_force USING (week, criterion, judge_version)
         SEMI JOIN (FROM trace_sample WHERE week = $week) USING (trace_id) ANTI JOIN erased_traces USING (trace_id)
         WHERE week = $week AND "order" IS NULL AND list_contains($criteria, criterion)
     )
@@ -45,8 +92,8 @@ MOSTLY_FAILED = f"""
 """
 NEWLY_RECORDED = """
     SELECT trace_id, week, criterion, judge_version, week AS paying_week, 0 AS priority
-    FROM verdicts SEMI JOIN (FROM recorded_verdicts WHERE sequence > $applied) USING (trace_id, criterion)
-    SEMI JOIN (FROM judge_versions WHERE kind IN ('recorded', 'ensemble')) USING (criterion, judge_version)
+    FROM judge_verdicts SEMI JOIN (FROM recorded_verdicts WHERE sequence > $applied) USING (trace_id, criterion)
+    SEMI JOIN (FROM registered_judges WHERE kind IN ('recorded', 'ensemble')) USING (criterion, judge_version)
     WHERE "order" IS NULL AND list_contains($criteria, criterion)
 """
 
@@ -80,10 +127,9 @@ def judge_week(store: Store, project: Project, week: date, rejudge: bool = False
         take_versions(
             store, week, {name: spec for name, spec in taken.items() if not (sitting.stopped and spec.models)}
         )
-        _retire_failures(store)
-        _report(store, f"{WEEK_STAGE}{week}", sitting)
-        if not sitting.stopped and (down := _judges_that_are_down(store, week, list(current))):
-            report_problems(store, f"{WEEK_STAGE}{week}", down)
+        retire_stops(store)
+        stops = [sitting.stopped] if sitting.stopped else _judges_that_are_down(store, week, list(current))
+        report_stage(store, f"{WEEK_STAGE}{week}", stops, sitting.warnings, week)
         notes = [_kept_version(week, name, is_erased) for name in changed if name not in taken]
         report_problems(store, VERSIONS_STAGE, [*notes, *_missing_examples(current)])
 
@@ -134,21 +180,15 @@ def _apply_recorded(store: Store, project: Project, sitting: Sitting) -> None:
 
 
 def _report(store: Store, stage: str, sitting: Sitting) -> None:
-    with store.transaction():
-        report_problems(store, stage, sitting.warnings)
-        # The same bad key has often stopped an earlier stage, and is reported once.
-        if sitting.stopped and not judging_stopped(store):
-            report_problems(store, stage, [Problem(sitting.stopped, "failure")])
+    stops = [sitting.stopped] if sitting.stopped else []
+    report_stage(store, stage, stops, sitting.warnings)
 
 
-def _judges_that_are_down(store: Store, week: date, criteria: list[str]) -> list[Problem]:
+def _judges_that_are_down(store: Store, week: date, criteria: list[str]) -> list[str]:
     """An audit is drawn only once, and a judge that failed on most of the week would leave it no strata."""
     return [
-        Problem(
-            f"The judge of '{row['criterion']}' gave no verdict on {row['n_failed']:,} of {row['n']:,} traces "
-            f"({row['reason']}). New sheets of week {week} wait for it. Mend it, then run again.",
-            "failure",
-        )
+        f"The judge of '{row['criterion']}' gave no verdict on {row['n_failed']:,} of {row['n']:,} traces "
+        f"({row['reason']}). New sheets of week {week} wait for it. Mend it, then run again."
         for row in store.rows(MOSTLY_FAILED, week=week, criteria=criteria)
     ]
 
@@ -160,23 +200,6 @@ def _missing_examples(specs: Mapping[str, JudgeSpec]) -> list[Problem]:
         for part in spec.models
         if part.judge.examples and not part.examples
     ]
-
-
-def judging_stopped(store: Store) -> bool:
-    """Whether the last judging met something that a person must mend, such as a bad key or a spent quota."""
-    return bool(_failed_stages(store))
-
-
-def _failed_stages(store: Store) -> list[str]:
-    return store.column("SELECT stage FROM problems WHERE stage ^@ 'judging ' AND severity = 'failure'")
-
-
-def _retire_failures(store: Store) -> None:
-    """Only the last judging can be a failure. A week that was stopped before it stays marked as unfinished."""
-    for stage in _failed_stages(store):
-        week = stage.removeprefix(WEEK_STAGE)
-        unfinished = Problem(f"Judging of week {week} was stopped. Finish it with `judge-pipeline run --week {week}`.")
-        report_problems(store, stage, [unfinished] if stage.startswith(WEEK_STAGE) else [])
 
 
 def _kept_version(week: date, criterion: str, is_erased: bool) -> Problem:

@@ -2,9 +2,25 @@
 
 from judge_pipeline.config.settings import Settings
 from judge_pipeline.labeling.human_labels import NO_LONGER_ASKED
+from judge_pipeline.schema.judging import COMPOSITE_PARTS
 from judge_pipeline.schema.labeling import DISAGREEMENTS, GOLD_LABELS
 from judge_pipeline.warehouse.rubrics import stored_rubrics
 from judge_pipeline.warehouse.store import Store
+from judge_pipeline.warehouse.writers import Writer
+
+WRITER = Writer(
+    writes=(GOLD_LABELS, DISAGREEMENTS),
+    reads=(
+        "human_labels",
+        "items",
+        "reassigned_items",
+        "sheet_criteria",
+        "audit_sample",
+        "traces",
+        "rubric_versions",
+        "composite_versions",
+    ),
+)
 
 # A label is turned back to the stored order. The words of a note cannot be.
 WITH_MARKED_NOTES = """
@@ -105,6 +121,24 @@ FROM gold_labels JOIN opinions USING (trace_id, criterion, rubric_version)
 WHERE differ OR label IN ('unsure', 'disputed') OR decided_by = 'adjudicator'
 """
 
+# A composite has a label once all of its parts have one.
+COMPOSITE_GOLD = f"""
+WITH parts AS (
+    SELECT DISTINCT composite, composite_rubric, n_parts, part.criterion, part.rubric_version FROM ({COMPOSITE_PARTS})
+)
+SELECT trace_id, week, composite AS criterion, composite_rubric AS rubric_version, 'parts' AS decided_by,
+    CASE WHEN bool_or(g.label = 'fail') THEN 'fail' WHEN bool_and(g.label = 'pass') THEN 'pass' ELSE 'unsure' END
+        AS label,
+    CASE WHEN min(g.drawn) = max(g.drawn) AND min(g.drawn) <> 'by_label' THEN min(g.drawn) ELSE 'hand_picked' END
+        AS drawn,
+    CASE WHEN bool_or(g.label = 'fail') THEN 0 WHEN bool_and(g.label = 'pass') THEN 1 END AS score,
+    min(split) AS split,
+    to_json(map_from_entries(list((g.criterion, g.labels) ORDER BY g.criterion))) AS labels,
+    string_agg(DISTINCT note, ' | ' ORDER BY note) AS note
+FROM parts JOIN gold_labels g USING (criterion, rubric_version)
+GROUP BY trace_id, week, composite, composite_rubric, n_parts HAVING count(*) = n_parts
+"""
+
 
 def decide_gold(store: Store, settings: Settings) -> None:
     """For a score, gold is the mean of people's scores, and its label the nearest level or the side of `pass_at`."""
@@ -122,3 +156,4 @@ def decide_gold(store: Store, settings: Settings) -> None:
     with store.transaction():
         store.rebuild(GOLD_LABELS, GOLD_QUERY, scales=scales)
         store.rebuild(DISAGREEMENTS, DISAGREEMENTS_QUERY)
+        store.execute(f"INSERT INTO gold_labels BY NAME {COMPOSITE_GOLD}")

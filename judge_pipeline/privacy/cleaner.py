@@ -4,15 +4,16 @@ import re
 from collections.abc import Mapping, Sequence, Set
 from typing import NamedTuple
 
-from judge_pipeline.judging.outcomes import CALL_FAILED, CANNOT_CHECK, CHECK_FAILED
+from judge_pipeline.judging.outcomes import CAUSE_WORDS, Cause
 from judge_pipeline.redaction import redact
 from judge_pipeline.warehouse.store import Store
 
 # These reasons go on with an error's message, which may quote the trace. Warnings repeat them.
-QUOTING = (CALL_FAILED, CHECK_FAILED, CANNOT_CHECK)
-QUOTING_REASONS = f"""
-SELECT DISTINCT (rtrim(reason, '.'), split_part(reason, ': ', 1)) FROM verdicts SEMI JOIN erased_traces USING (trace_id)
-WHERE split_part(reason, ': ', 1) IN {QUOTING} AND contains(reason, ': ')
+QUOTING = tuple(CAUSE_WORDS.values())
+# The longest come first, as one may begin with another.
+QUOTING_REASONS = """
+SELECT (rtrim(reason, '.'), cause) FROM judge_verdicts SEMI JOIN erased_traces USING (trace_id)
+WHERE cause IS NOT NULL GROUP BY reason, cause ORDER BY length(reason) DESC
 """
 # Nothing says which trace these quote: a provider's refusal of every request, and a cell that holds no label.
 OF_ANY_TRACE = re.compile(r"(?<=every request was rejected) \(.*\)|(?:(?<=: ')|(?<=^'))(?s:.*)(?=' is not a label)")
@@ -28,11 +29,12 @@ class Cleaner(NamedTuple):
 
     @classmethod
     def load(cls, store: Store, patterns: Sequence[str]) -> "Cleaner":
+        quoting = store.column(QUOTING_REASONS)
         return cls(
             trace_ids=set(store.column("SELECT trace_id FROM erased_traces")),
             item_ids=set(store.column("SELECT item_id FROM items SEMI JOIN erased_traces USING (trace_id)")),
             patterns=patterns,
-            quotes=dict(sorted(store.column(QUOTING_REASONS), key=lambda quote: -len(quote[0]))),
+            quotes={reason: CAUSE_WORDS[Cause(cause)] for reason, cause in quoting if reason not in QUOTING},
         )
 
     def text(self, text: str) -> str:

@@ -21,7 +21,7 @@ needed AS (
         QUALIFY week = max(week) OVER (PARTITION BY annotator)
     )
     UNION SELECT trace_id FROM judge_anchors SEMI JOIN current USING (criterion, judge_version)
-    UNION SELECT unnest(example_ids) FROM judge_versions SEMI JOIN current USING (criterion, judge_version)
+    UNION SELECT unnest(example_ids) FROM registered_judges SEMI JOIN current USING (criterion, judge_version)
 )
 FROM needed
 -- Erasing an answer would erase the pairs that it is in.

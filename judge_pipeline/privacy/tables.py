@@ -15,7 +15,12 @@ from judge_pipeline.traces.files.stored_text import redact_extra
 from judge_pipeline.warehouse.rewriting import rewrite_column
 from judge_pipeline.warehouse.store import Store
 
+# A view is left out. It shows what is left in the tables behind it.
+STORED_COLUMNS = """
+SELECT (table_name, column_name) FROM duckdb_columns SEMI JOIN duckdb_tables USING (database_name, table_name)
+"""
 IS_ERASED = "trace_id IN (SELECT trace_id FROM erased_ids)"
+# A snapshot has no column for the cause, so the reason is cut where its first words end.
 WITHOUT_QUOTATION = f"IF(split_part(reason, ': ', 1) IN {QUOTING}, split_part(reason, ': ', 1), reason)"
 # What an erased trace's column holds, where that is not NULL.
 BLANKS = {"input": "''", "output": "''", "extra": "'{}'", "reason": WITHOUT_QUOTATION}
@@ -35,7 +40,7 @@ def scrub_tables(store: Store, cleaner: Cleaner) -> None:
 
 
 def _stored_columns(store: Store) -> Iterator[tuple[Table, Column]]:
-    stored = set(store.column("SELECT (table_name, column_name) FROM duckdb_columns WHERE NOT internal"))
+    stored = set(store.column(STORED_COLUMNS))
     return ((table, column) for table in TABLES for column in table.columns if (table.name, column.name) in stored)
 
 

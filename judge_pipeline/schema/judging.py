@@ -6,9 +6,9 @@ from judge_pipeline.schema.table import Column, Table, count, flag, moment, numb
 ORDER = text("order", "For a pair, `ab` or `ba`: which was shown first. NULL for the two combined, and for no pair.")
 REASONING = words("reasoning", "The judge's own explanation.")
 
-WEEK_VERSIONS = Table(
-    "week_versions",
-    "One row each time a week takes a rubric and judge version for a criterion. The last is in force.",
+TAKEN_VERSIONS = Table(
+    "taken_versions",
+    "One row each time a week takes a rubric and a judge for a criterion.",
     ("sequence",),
     (
         count("sequence", "The order of the rows."),
@@ -19,7 +19,31 @@ WEEK_VERSIONS = Table(
         moment("taken_at", "When the week took them."),
     ),
     fact=True,
+)
+
+COMPOSITE_VERSIONS = Table(
+    "composite_versions",
+    "One row each time a week takes a composite's definition from pipeline.yaml. It stays when that is changed.",
+    ("sequence",),
+    (*TAKEN_VERSIONS.columns, Column("parts", "JSON", "Each part's criterion, rubric version and judge version.")),
+    fact=True,
+)
+# One row for each part of each version of a composite.
+COMPOSITE_PARTS = """
+SELECT criterion AS composite, rubric_version AS composite_rubric, judge_version AS composite_judge,
+    json_array_length(parts) AS n_parts,
+    unnest(from_json(parts, '[{"criterion": "VARCHAR", "rubric_version": "VARCHAR", "judge_version": "VARCHAR"}]'))
+        AS part
+FROM (SELECT DISTINCT criterion, rubric_version, judge_version, parts FROM composite_versions)
+"""
+
+WEEK_VERSIONS = Table(
+    "week_versions",
+    "One row each time a week takes a rubric and judge version for a criterion. The last is in force.",
+    TAKEN_VERSIONS.key,
+    TAKEN_VERSIONS.columns,
     published=True,
+    view="FROM taken_versions UNION ALL BY NAME SELECT * EXCLUDE (parts) FROM composite_versions",
 )
 
 RECORDED_VERDICTS = Table(
@@ -39,6 +63,29 @@ RECORDED_VERDICTS = Table(
     fact=True,
 )
 
+# A composite has a verdict only once every part is in. A lone Fail would settle it, but only for Fails, which would
+# bias the rate.
+COMPOSITE_VERDICTS = f"""
+SELECT trace_id, week, composite AS criterion, composite_judge AS judge_version,
+    CASE WHEN bool_or(v.verdict = 'fail') THEN 'fail' WHEN bool_and(v.verdict = 'pass') THEN 'pass' ELSE 'unscored' END
+        AS verdict,
+    CASE WHEN NOT bool_or(v.verdict = 'fail') THEN min(v.reason) END AS reason
+FROM ({COMPOSITE_PARTS})
+JOIN judge_verdicts v ON v.criterion = part.criterion AND v.judge_version = part.judge_version
+GROUP BY trace_id, week, composite, composite_judge, n_parts HAVING count(*) = n_parts
+"""
+# Half a level is allowed, since a weighted 3.9 is a 4 that the judge was not quite sure of.
+CUT_VERDICTS = """
+SELECT trace_id, criterion, judge_version, "order", week,
+    CASE WHEN score >= pass_score - 0.5 THEN 'pass' WHEN score < pass_score - 0.5 THEN 'fail' ELSE verdict END
+        AS verdict,
+    score, score_method, is_split, reason, reasoning
+FROM judge_verdicts LEFT JOIN (
+    SELECT criterion, judge_version, pass_score
+    FROM registered_judges JOIN pass_scores USING (criterion, rubric_version)
+) USING (criterion, judge_version)
+"""
+
 VERDICTS = Table(
     "verdicts",
     "One row per trace, criterion and judge version. A trace that still waits for its judge has no row.",
@@ -56,14 +103,22 @@ VERDICTS = Table(
         words("reason", "Why the trace is unscored."),
         REASONING,
     ),
-    # Old weeks are never judged again, so their verdicts are migrated like any fact.
-    fact=True,
     published=True,
+    view=f"{CUT_VERDICTS} UNION ALL BY NAME {COMPOSITE_VERDICTS}",
 )
 
-JUDGE_VERSIONS = Table(
-    "judge_versions",
-    "One row per judge version of a criterion, with all that is needed to run it again.",
+JUDGE_VERDICTS = Table(
+    "judge_verdicts",
+    "One row per trace, criterion and judge version: what the judge said. A score's verdict is always `scored`.",
+    VERDICTS.key,
+    (*VERDICTS.columns, text("cause", "`call_failed`, `check_failed` or `cannot_check`, where that is the reason.")),
+    # Old weeks are never judged again, so their verdicts are migrated like any fact.
+    fact=True,
+)
+
+REGISTERED_JUDGES = Table(
+    "registered_judges",
+    "One row per version of a judge that pipeline.yaml or a trial has named.",
     ("criterion", "judge_version"),
     (
         CRITERION,
@@ -81,7 +136,21 @@ JUDGE_VERSIONS = Table(
         moment("first_seen", "When a run first saw it."),
     ),
     fact=True,
+)
+
+JUDGE_VERSIONS = Table(
+    "judge_versions",
+    "One row per judge version of a criterion, with all that is needed to run it again.",
+    REGISTERED_JUDGES.key,
+    REGISTERED_JUDGES.columns,
     published=True,
+    view="""
+    FROM registered_judges
+    UNION ALL BY NAME
+    SELECT criterion, judge_version, rubric_version, 'composite' AS kind, 'pass_fail' AS criterion_kind, parts AS spec,
+        array_to_string(parts ->> '$[*].criterion', ' and ') AS name, min(taken_at) AS first_seen
+    FROM composite_versions GROUP BY criterion, judge_version, rubric_version, parts
+    """,
 )
 
 JUDGE_CALLS = Table(
@@ -129,4 +198,28 @@ RECORDED_APPLIED = Table(
     (count("sequence", "The last recorded verdict that was applied."),),
 )
 
-TABLES = (WEEK_VERSIONS, JUDGE_VERSIONS, SIDE_JUDGES, JUDGE_CALLS, RECORDED_VERDICTS, RECORDED_APPLIED, VERDICTS)
+JUDGING_STOPS = Table(
+    "judging_stops",
+    "One row per thing that stopped the last judging, and that a person must mend. No audit is drawn meanwhile.",
+    ("stage", "message"),
+    (
+        text("stage", "The part of judging that was stopped, as in `problems`."),
+        WEEK._replace(description="The week whose sample was left unfinished, if any."),
+        words("message", "The cause and the remedy."),
+    ),
+)
+
+TABLES = (
+    WEEK_VERSIONS,
+    JUDGE_VERSIONS,
+    VERDICTS,
+    TAKEN_VERSIONS,
+    COMPOSITE_VERSIONS,
+    REGISTERED_JUDGES,
+    SIDE_JUDGES,
+    JUDGE_CALLS,
+    RECORDED_VERDICTS,
+    RECORDED_APPLIED,
+    JUDGE_VERDICTS,
+    JUDGING_STOPS,
+)

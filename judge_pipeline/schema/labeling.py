@@ -29,6 +29,13 @@ RUBRIC_VERSIONS = Table(
     published=True,
 )
 
+PASS_SCORES = Table(
+    "pass_scores",
+    "One row per wording of a criterion that today's `pass_at` applies to.",
+    ("criterion", "rubric_version"),
+    (CRITERION, RUBRIC_VERSION, number("pass_score", "The lowest score that passes.")),
+)
+
 RUBRIC_DECISIONS = Table(
     "rubric_decisions",
     "One row per entry of a criterion's decision log. It stays when it is removed from pipeline.yaml.",
@@ -237,6 +244,7 @@ REASSIGNED_ITEMS = Table(
 TABLES = (
     RUBRIC_VERSIONS,
     RUBRIC_DECISIONS,
+    PASS_SCORES,
     DISAGREEMENTS,
     AUDIT_SAMPLE,
     SHARED_SET,

@@ -17,21 +17,36 @@ JUDGE_ANCHORS = Table(
     fact=True,
 )
 
+ROUND = count("round", "Which asking it is; 0 is the production verdict.")
+VERDICT = text("verdict", "The verdict.")
+
+STABILITY_VERDICTS = Table(
+    "stability_verdicts",
+    "One row each time a judge was asked about one of the week's traces, to see whether it keeps its verdict.",
+    ("week", "criterion", "judge_version", "trace_id", "round"),
+    (WEEK, CRITERION, JUDGE_VERSION, TRACE_ID, ROUND, VERDICT),
+    fact=True,
+)
+
+ANCHOR_VERDICTS = Table(
+    "anchor_verdicts",
+    "One row per week and anchor that a judge was given afresh.",
+    STABILITY_VERDICTS.key,
+    STABILITY_VERDICTS.columns,
+    fact=True,
+)
+
 PROBE_VERDICTS = Table(
     "probe_verdicts",
     "One row per verdict that was asked for again, to test the judge. No rate uses them.",
     ("week", "criterion", "judge_version", "probe", "trace_id", "round"),
-    (
-        WEEK,
-        CRITERION,
-        JUDGE_VERSION,
-        text("probe", "`stability` or `anchors`."),
-        TRACE_ID,
-        count("round", "Which asking it is; 0 is the production verdict."),
-        text("verdict", "The verdict."),
-    ),
-    fact=True,
+    (WEEK, CRITERION, JUDGE_VERSION, text("probe", "`stability` or `anchors`."), TRACE_ID, ROUND, VERDICT),
     published=True,
+    view="""
+    SELECT *, 'stability' AS probe FROM stability_verdicts
+    UNION ALL BY NAME
+    SELECT *, 'anchors' AS probe FROM anchor_verdicts
+    """,
 )
 
 JUDGE_PROBES = Table(
@@ -71,4 +86,4 @@ JUDGE_SPEND = Table(
     published=True,
 )
 
-TABLES = (JUDGE_PROBES, JUDGE_SPEND, PROBE_VERDICTS, JUDGE_ANCHORS)
+TABLES = (JUDGE_PROBES, JUDGE_SPEND, PROBE_VERDICTS, STABILITY_VERDICTS, ANCHOR_VERDICTS, JUDGE_ANCHORS)

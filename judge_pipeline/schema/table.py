@@ -21,6 +21,13 @@ class Table:
     # A fact cannot be rebuilt, so changing its columns takes a migration. Other tables are dropped and rebuilt.
     fact: bool = False
     published: bool = False
+    # The query of a view, which stores nothing and so has no writer. In a snapshot it is a table like any other.
+    view: str | None = None
+
+    @property
+    def is_derived(self) -> bool:
+        """Whether it is stored, and can be made again from the facts."""
+        return not self.fact and self.view is None
 
     def ddl(self, prefix: str = "") -> str:
         name = f"{prefix}{self.name}"

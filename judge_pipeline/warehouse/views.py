@@ -1,5 +1,8 @@
 """Joins of the facts that several stages read. They exist for the life of a connection."""
 
+from judge_pipeline.schema import TABLES
+from judge_pipeline.schema.table import Table, identifier
+
 # The late traces that no draw has taken are listed as a batch with this number.
 WAITING = 0
 ANSWER_KEY = "left(md5(output), 8)"
@@ -14,7 +17,15 @@ QUALIFY sequence = max(sequence) OVER (PARTITION BY week, criterion);
 EMPTIED_WEEKS = "SELECT week FROM week_starts EXCEPT SELECT week FROM traffic_batches"
 PUBLISHED_VIEWS = IN_FORCE.format(still_has_traffic="week IN (SELECT week FROM traffic)")
 
-VIEWS = f"""{IN_FORCE.format(still_has_traffic=f"week NOT IN ({EMPTIED_WEEKS})")}
+
+def _as_view(table: Table) -> str:
+    columns = ", ".join(identifier(column.name) for column in table.columns)
+    return f"CREATE TEMP VIEW {table.name} AS SELECT {columns} FROM ({table.view});\n"
+
+
+DECLARED_VIEWS = "".join(_as_view(table) for table in TABLES if table.view)
+
+VIEWS = f"""{DECLARED_VIEWS}{IN_FORCE.format(still_has_traffic=f"week NOT IN ({EMPTIED_WEEKS})")}
 -- What one file holds of a trace that lies in several gives way to the whole trace.
 CREATE TEMP VIEW indexed_traces AS
 FROM trace_index WHERE trace IS NULL OR (file_id, trace) NOT IN (SELECT (file_id, trace) FROM split_traces);

@@ -2,7 +2,7 @@ import threading
 
 import pytest
 
-from judge_pipeline.judging.weekly import judging_stopped
+from judge_pipeline.judging.stops import judging_stopped
 from judge_pipeline_tests.judging.bench import WEEKS
 from testbed.llm_server import HANG, choices, error, fail_wrong_answers, reply, verdict
 
@@ -92,7 +92,7 @@ def test_one_rejected_trace_does_not_stop_the_others(bench, server):
     bench.add("odd", "right")
     bench.judge()
     bench.judge()
-    assert (bench.verdicts(), judging_stopped(bench.store)) == (["unscored", "pass"], False)
+    assert (bench.verdicts(), judging_stopped(bench.store)) == (["unscored", "pass"], None)
 
 
 @pytest.mark.parametrize(
@@ -113,7 +113,7 @@ def test_what_a_person_must_mend_stops_at_once_and_freezes_nothing(bench, server
     bench.judge_labelled()
     (failure,) = bench.problems("failure")
     assert cause in failure
-    assert (judging_stopped(bench.store), len(server.calls)) == (True, calls)
+    assert ([judging_stopped(bench.store)], len(server.calls)) == (bench.problems("failure"), calls)
     assert (bench.verdicts(), bench.versions()) == ([], [])
 
     server.respond = fail_wrong_answers

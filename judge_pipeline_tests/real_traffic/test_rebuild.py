@@ -94,7 +94,7 @@ EDITS = [doubt_a_label, correct_verdicts, add_a_sliver, add_late_traces, import_
 def rebuilt(project, folder):
     copy = Project(shutil.copytree(project.root, folder, symlinks=True))
     with open_store(copy) as store:
-        for table in (table for table in TABLES if not table.fact):
+        for table in (table for table in TABLES if table.is_derived):
             store.execute(f"DELETE FROM {table.name}")
     run_steps(copy, None)
     return published(copy)

@@ -14,7 +14,7 @@ from judge_pipeline.deadlines import OutOfTime, deadline
 from judge_pipeline.errors import InputError
 from judge_pipeline.judging.checks.builtin import CannotCheck, faults
 from judge_pipeline.judging.checks.sql import sql_fault
-from judge_pipeline.judging.outcomes import CANNOT_CHECK, CHECK_FAILED, Outcome, storable, unscored
+from judge_pipeline.judging.outcomes import Cause, Outcome, failed, storable
 from judge_pipeline.judging.secrets import Redactor
 from judge_pipeline.judging.user_code import load_user_code
 from judge_pipeline.project import Project
@@ -42,7 +42,7 @@ class LoadedCheck:
             else:
                 self.overruns_in_a_row = 0
                 return outcome
-        return unscored(f"{CHECK_FAILED}: it ran over judging.check_timeout_seconds, which is {seconds:g}")
+        return failed(Cause.CHECK_FAILED, f"it ran over judging.check_timeout_seconds, which is {seconds:g}")
 
     def _outcome(self, trace: Mapping[str, Any], redactor: Redactor) -> Outcome:
         columns = dict(trace)
@@ -50,13 +50,13 @@ class LoadedCheck:
         try:
             result = self.function(extra | columns)
         except CannotCheck as error:
-            return unscored(storable(f"{CANNOT_CHECK}: {error}"))
+            return failed(Cause.CANNOT_CHECK, error)
         except (Exception, SystemExit) as error:
-            return unscored(storable(f"{CHECK_FAILED}: {redactor.message(f'{type(error).__name__}: {error}')}"))
+            return failed(Cause.CHECK_FAILED, redactor.message(f"{type(error).__name__}: {error}"))
         if isinstance(result, Outcome):
             return result
         if not isinstance(result, bool | np.bool_):
-            return unscored(f"{CHECK_FAILED}: it returned {type(result).__name__}, not True or False")
+            return failed(Cause.CHECK_FAILED, f"it returned {type(result).__name__}, not True or False")
         return Outcome("pass" if result else "fail")
 
 

@@ -14,7 +14,7 @@ def judge_recorded(store: Store, wanted: str) -> None:
                      WHEN r.verdict IS NULL THEN 'not recorded: the verdict from ' || j.name || ' is empty'
                 END AS reason
             FROM ({wanted}) w
-            JOIN judge_versions j ON j.criterion = w.criterion AND j.judge_version = w.judge_version
+            JOIN registered_judges j ON j.criterion = w.criterion AND j.judge_version = w.judge_version
             LEFT JOIN recorded_verdicts r ON r.trace_id = w.trace_id AND r.criterion = w.criterion AND r.judge = j.name
             WHERE j.kind = 'recorded' AND j.criterion_kind = 'pass_fail'
             QUALIFY row_number() OVER (
@@ -22,10 +22,10 @@ def judge_recorded(store: Store, wanted: str) -> None:
             ) = 1
         """)
         store.execute("""
-            DELETE FROM verdicts v USING recorded_now n
+            DELETE FROM judge_verdicts v USING recorded_now n
             WHERE v.trace_id = n.trace_id AND v.criterion = n.criterion AND v.judge_version = n.judge_version
         """)
-        store.execute("INSERT INTO verdicts BY NAME FROM recorded_now")
+        store.execute("INSERT INTO judge_verdicts BY NAME FROM recorded_now")
         store.execute("DROP TABLE recorded_now")
 
 

@@ -31,7 +31,7 @@ opinions AS (
 contested AS (
     SELECT trace_id FROM opinions WHERE verdict IN ('pass', 'fail') GROUP BY trace_id, criterion HAVING count(*) > 1
     UNION SELECT trace_id FROM verdicts WHERE week = $week AND is_split
-    UNION SELECT trace_id FROM probe_verdicts WHERE week = $week AND probe = 'stability'
+    UNION SELECT trace_id FROM stability_verdicts WHERE week = $week
         GROUP BY trace_id, criterion, judge_version HAVING count(DISTINCT verdict) > 1
     UNION SELECT unnest($named::VARCHAR[])
 )

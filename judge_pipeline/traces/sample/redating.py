@@ -23,7 +23,7 @@ QUALIFY new_week <> old_week AND (
         AND (new_week = $drawing OR new_week IN (SELECT week FROM traffic_batches))
 )
 """
-FOLLOWERS = ("verdicts", "audit_sample", "shared_set")
+FOLLOWERS = ("judge_verdicts", "audit_sample", "shared_set")
 
 
 def follow_corrected_dates(store: Store, project: Project, drawing: date | None = None) -> bool:
