@@ -83,11 +83,11 @@ def _start_from(project: Project, export: Path) -> str:
 
 def _show_traces(project: Project, name: str) -> None:
     from judge_pipeline.traces.files.preview import preview
-    from judge_pipeline.traces.files.sources import list_origins
+    from judge_pipeline.traces.files.sources import list_sources
 
     # A project keeps the settings that it first loaded.
     project = Project(project.root)
-    format_name, traces, counts = preview(project, list_origins(project)[name], TRACES_SHOWN)
+    format_name, traces, counts = preview(project, list_sources(project)[name], TRACES_SHOWN)
     if counts["n_bad"] == counts["n_rows"]:
         raise InputError(f"{name}, {counts['cause']}.")
     n_good = counts["n_rows"] - counts["n_bad"] - counts["n_failed"]

@@ -20,7 +20,7 @@ class Retention(Section):
     keep_in_use: bool = True
 
 
-class Reading(Section):
+class ReadOptions(Section):
     """How a table's rows become traces."""
 
     columns: dict[str, Expression] = Field(default_factory=dict)
@@ -29,7 +29,7 @@ class Reading(Section):
     encoding: Encoding | None = None
 
 
-class TraceSource(Reading):
+class TraceSource(ReadOptions):
     path: str | None = Field(None, min_length=1)
     database: str | None = Field(None, min_length=1)
     query: Expression | None = None
@@ -48,7 +48,7 @@ class TraceSource(Reading):
         return path
 
 
-class Traces(Reading):
+class Traces(ReadOptions):
     sources: list[TraceSource] = Field(default_factory=list)
     redact: list[str] = Field(default_factory=list)
 
@@ -72,10 +72,10 @@ class Traces(Reading):
 
     @property
     def judges_single_calls(self) -> bool:
-        return any(self.reading_of(source).unit == "call" for source in (None, *self.sources))
+        return any(self.options_of(source).unit == "call" for source in (None, *self.sources))
 
-    def reading_of(self, source: TraceSource | None = None) -> Reading:
-        """A source's own `columns`, `where`, `unit` and `encoding` each replace the general one."""
-        keys = set(Reading.model_fields)
+    def options_of(self, source: TraceSource | None = None) -> ReadOptions:
+        """Return a source's options. Its own `columns`, `where`, `unit` and `encoding` each replace the general one."""
+        keys = set(ReadOptions.model_fields)
         own = source.model_dump(include=keys, exclude_unset=True) if source else {}
-        return Reading.model_validate(self.model_dump(include=keys) | own)
+        return ReadOptions.model_validate(self.model_dump(include=keys) | own)

@@ -25,7 +25,9 @@ class Turn(NamedTuple):
 
 
 def as_text(value: Any) -> str:
-    return "" if value is None else value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    if value is None:
+        return ""
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
 def messages_in(value: Any) -> list[dict[str, Any]] | None:
@@ -45,7 +47,8 @@ def readable(asked: Any, answered: Any) -> tuple[str, str]:
     before = _turns(questions or [], tool_names)
     after = _turns(answers or [], tool_names)
     if answers is None or not _is_from_the_model(answers[-1]):
-        return _transcript(before) if questions else as_text(asked), as_text(answered)
+        question = _transcript(before) if questions else as_text(asked)
+        return question, as_text(answered)
     earlier, final = split_answer(answers)
     steps = _turns(earlier, tool_names)
     if not questions and as_text(asked):
@@ -54,9 +57,8 @@ def readable(asked: Any, answered: Any) -> tuple[str, str]:
     if any(turn.speaker == "User" for turn in steps):
         before = [turn for turn in before if turn not in steps]
     answer = after[len(steps) :] if final else []
-    return _transcript(before + steps), "\n\n".join(
-        turn.text if turn.speaker == "Assistant" else _line(turn) for turn in answer
-    )
+    lines = [turn.text if turn.speaker == "Assistant" else _line(turn) for turn in answer]
+    return _transcript(before + steps), "\n\n".join(lines)
 
 
 def has_question(asked: str | None) -> bool:
@@ -76,11 +78,13 @@ def split_answer(messages: list[dict[str, Any]]) -> tuple[list[dict[str, Any]], 
 
 
 def _unwrapped(value: dict[str, Any]) -> Any:
-    if isinstance(choices := value.get("choices"), list) and choices and isinstance(choices[0], dict):
+    choices = value.get("choices")
+    if isinstance(choices, list) and choices and isinstance(choices[0], dict):
         return [choices[0].get("message")]
     if value.get("object") == "response":
         return value.get("output")
-    if isinstance(messages := value.get("messages"), list):
+    messages = value.get("messages")
+    if isinstance(messages, list):
         return [{"role": "system", "content": value["system"]}, *messages] if value.get("system") else messages
     return [value]
 
@@ -110,7 +114,10 @@ def _turns(messages: list[dict[str, Any]], tool_names: dict[str, str]) -> list[T
 
 def _turns_of(message: dict[str, Any], tool_names: dict[str, str]) -> Iterator[Turn]:
     speaker = _speaker(message)
-    body = message.get("content") or message.get("parts") or message.get("refusal") if speaker else [message]
+    # An item with no speaker, such as a tool call, is its own only part.
+    body: Any = [message]
+    if speaker:
+        body = message.get("content") or message.get("parts") or message.get("refusal")
     words: list[str] = []
     steps: list[Turn] = []
     parts: list[Any] = body if isinstance(body, list) else [body]
@@ -149,7 +156,8 @@ def _words(part: Any) -> str:
 
 def _call(call: dict[str, Any], tool_names: dict[str, str]) -> Turn:
     function = call["function"] if isinstance(call.get("function"), dict) else call
-    name = tool_names[str(call.get("call_id") or call.get("id"))] = str(function.get("name") or "unknown")
+    name = str(function.get("name") or "unknown")
+    tool_names[str(call.get("call_id") or call.get("id"))] = name
     arguments = decoded(function.get("arguments") or function.get("input") or function.get("args") or {})
     return Turn(CALL, f"{name}({json.dumps(arguments, ensure_ascii=False)})")
 

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import duckdb
 
-from judge_pipeline.config.traces import Reading
+from judge_pipeline.config.traces import ReadOptions
 from judge_pipeline.errors import InputError
 from judge_pipeline.ingest.table import InputTable
 from judge_pipeline.ingest.trace_columns import CONTENT, extra_object
@@ -35,19 +35,16 @@ def find_matches(store: Store, project: Project, condition: str) -> Matches:
     """Leaves out those that are erased already. Raises InputError."""
     if not condition.strip():
         raise InputError("--where is empty. Give a condition, such as \"customer_id = '42'\".")
-    names = mentioned_names(Reading(where=condition))
+    names = mentioned_names(ReadOptions(where=condition))
     index_trace_files(store, project)
     _load_exported(store, project, names)
     try:
         _check_columns(store, condition)
         extras = [name for name in names - OWN_COLUMNS if not name.startswith(CLOCK_WORDS)]
-        found = {
-            trace_id
-            for traces in (STORED, "FROM exported")
-            for trace_id in store.column(
-                f"SELECT trace_id FROM ({with_extra_columns(store, traces, extras)}) WHERE ({condition}\n)"
-            )
-        }
+        found: set[str] = set()
+        for traces in (STORED, "FROM exported"):
+            rows = with_extra_columns(store, traces, extras)
+            found.update(store.column(f"SELECT trace_id FROM ({rows}) WHERE ({condition}\n)"))
     except duckdb.Error as error:
         raise InputError(f"--where fails. {cause_of(error)}") from None
     finally:
@@ -61,12 +58,9 @@ def _load_exported(store: Store, project: Project, names: set[str]) -> None:
     """Fill a temporary table with the columns of every exported trace that have one of these names."""
 
     def selection(table: InputTable) -> tuple[str, dict[str, Any]]:
-        named = (
-            table
-            if "extra" in names
-            else replace(table, columns={name: table.columns[name] for name in names & table.columns.keys()})
-        )
-        extra, parameters = extra_object(named)
+        if "extra" not in names:
+            table = replace(table, columns={name: table.columns[name] for name in names & table.columns.keys()})
+        extra, parameters = extra_object(table)
         columns = [name for name in CONTENT.split(", ") if name in {*names, "trace_id"}]
         return f"{', '.join(columns)}, date_trunc('week', day)::DATE AS week, {extra} AS extra", parameters
 

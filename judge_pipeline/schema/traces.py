@@ -184,7 +184,8 @@ TRACE_FILES = Table(
         FILE,
         FILE_ID,
         *FILE_PROBLEM,
-        text("reading", "A digest of its `columns`, `where` and `unit`; NULL for several files that are read as one."),
+        text("faulty_setting", "The key in pipeline.yaml that causes the problem, if the file itself does not."),
+        text("options", "A digest of its `columns`, `where` and `unit`; NULL for several files that are read as one."),
     ),
 )
 

@@ -7,8 +7,8 @@ from datetime import timedelta
 import yaml
 
 from judge_pipeline.ingest.trace_columns import trace_rows
-from judge_pipeline.traces.files.open_source import open_traces
-from judge_pipeline.traces.files.sources import list_origins
+from judge_pipeline.traces.files.open_source import open_source
+from judge_pipeline.traces.files.sources import list_sources
 from testbed.projects import ROOT, WEEK
 
 
@@ -52,8 +52,8 @@ def recipe(heading, language="yaml", page="sources"):
 def read(store, project, columns):
     """Those columns of every source's rows, in order."""
     rows = []
-    for origin in list_origins(project).values():
-        with open_traces(store, project, origin) as source:
-            query = f"SELECT {columns} FROM ({trace_rows(store, source)}) ORDER BY row"
-            rows += [tuple(row.values()) for row in store.rows(query, **source.parameters)]
+    for source_file in list_sources(project).values():
+        with open_source(store, project, source_file) as opened:
+            query = f"SELECT {columns} FROM ({trace_rows(store, opened)}) ORDER BY row"
+            rows += [tuple(row.values()) for row in store.rows(query, **opened.parameters)]
     return rows

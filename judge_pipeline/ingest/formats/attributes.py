@@ -42,7 +42,9 @@ def with_attributes(span: Span, attributes: Record) -> Span:
         span.is_call = span.model is not None
     span.input = _content(attributes, "input", "gen_ai.prompt")
     span.output = _content(attributes, "output", "gen_ai.completion")
-    if (instructions := first(attributes, "gen_ai.system_instructions")) and (messages := messages_in(span.input)):
+    instructions = first(attributes, "gen_ai.system_instructions")
+    messages = messages_in(span.input) if instructions else None
+    if messages:
         span.input = [{"role": "system", "parts": decoded(instructions)}, *messages]
     span.cost = price(first(attributes, *COST_KEYS))
     span.failed = span.failed or "error.type" in attributes

@@ -16,8 +16,9 @@ def _spans(record: Record) -> Iterator[Span]:
     answered = next((record[key] for key in ANSWER_FIELDS if record.get(key) is not None), None)
     if answered is None:
         messages, answered = split_answer(messages)
+    given_id = first(record, "trace_id", "id")
     yield Span(
-        id=digest(record, length=24) if (named := first(record, "trace_id", "id")) is None else named,
+        id=digest(record, length=24) if given_id is None else given_id,
         start=first(record, *TIME_FIELDS),
         model=first(record, "model"),
         input=messages or None,

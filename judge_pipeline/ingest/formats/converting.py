@@ -21,10 +21,14 @@ from judge_pipeline.warehouse.store import Store
 LIFTED = ("request_id", "unit_id", "category", "policy", "arm", "reference", "context")
 TEXTS = ("input", "output", "seen_answer")
 SCHEMA = pl.Schema(
-    {"row": pl.Int64(), "record": pl.Int64(), "cost": pl.Float64()}
-    | dict.fromkeys(("is_call", "is_guard", "failed", "has_content", "has_question"), pl.Boolean())
-    | dict.fromkeys(("fault", "id", "gateway_id", "trace", "parent", "start_text", "end_text", "model"), pl.String())
-    | dict.fromkeys((*TEXTS, "fields"), pl.String())
+    {
+        "row": pl.Int64(),
+        "record": pl.Int64(),
+        "cost": pl.Float64(),
+        **dict.fromkeys(("is_call", "is_guard", "failed", "has_content", "has_question"), pl.Boolean()),
+        **dict.fromkeys(("fault", "id", "gateway_id", "trace", "parent", "start_text", "end_text"), pl.String()),
+        **dict.fromkeys(("model", *TEXTS, "fields"), pl.String()),
+    }
 )
 BATCH_CHARACTERS = 16 * 2**20
 BATCH_ROWS = 20_000
@@ -57,12 +61,14 @@ class Conversion:
         batch: list[Record] = []
         size = 0
         for record, fault, text in _records(store, table, only_records):
-            for span in [{"fault": fault}] if fault else self._rows_of(text):
+            spans = [{"fault": fault}] if fault else self._rows_of(text)
+            for span in spans:
                 if only_traces is None or span.get("trace") in only_traces:
                     # Where a record holds many spans, they are numbered through the file.
                     self.last_row = max(record, self.last_row + 1)
                     batch.append(span | {"row": self.last_row, "record": record})
-                    self.n_calls += bool(span.get("is_call") or span.get("fault"))
+                    if span.get("is_call") or span.get("fault"):
+                        self.n_calls += 1
             size += len(text or "")
             if size > BATCH_CHARACTERS or len(batch) >= BATCH_ROWS:
                 self._write(batch)
@@ -106,8 +112,7 @@ class Conversion:
     def _fields(self, span: Span) -> Record:
         tags = decoded(span.tags)
         tags = tags if isinstance(tags, list) else []
-        tagged = dict(str(tag).replace("=", ":", 1).split(":", 1) for tag in tags if {":", "="} & set(str(tag)))
-        named = {fold(key): value for key, value in (tagged | span.metadata).items()}
+        named = {fold(key): value for key, value in (_tag_values(tags) | span.metadata).items()}
         own = {fold(key): value for key, value in span.fields.items() if value is not None}
         fields = {name: named[name] for name in LIFTED if named.get(name) is not None}
         if self.format is CHAT:
@@ -120,6 +125,16 @@ class Conversion:
         fields |= {name: value for name, value in (("metadata", span.metadata), ("tags", tags)) if value}
         self.field_names |= fields.keys()
         return fields
+
+
+def _tag_values(tags: list[object]) -> Record:
+    """Return the values of the tags that are written like `policy:cheap` or `policy=cheap`."""
+    values = {}
+    for tag in tags:
+        name, mark, value = str(tag).replace("=", ":", 1).partition(":")
+        if mark:
+            values[name] = value
+    return values
 
 
 def _texts_of_call(span: Span) -> dict[str, str | None]:
@@ -150,8 +165,10 @@ def _records(store: Store, table: InputTable, only: list[int] | None) -> Iterato
     record = table.record
     if record is None:
         names = {f"name_{place}": name for place, name in enumerate(table.columns)}
-        record = f"json_object({', '.join(f'${key}::VARCHAR, {table.columns[n].sql}' for key, n in names.items())})"
-    rows_wanted, parameters = table.scan(), table.parameters | names
+        pairs = [f"${parameter}::VARCHAR, {table.columns[name].sql}" for parameter, name in names.items()]
+        record = f"json_object({', '.join(pairs)})"
+    rows_wanted = table.scan()
+    parameters = table.parameters | names
     if only is not None:
         rows_wanted = f"{table.scan('SELECT unnest($only::BIGINT[])')} ORDER BY row"
         parameters["only"] = only

@@ -20,7 +20,9 @@ def _spans(record: Record) -> Iterator[Span]:
         return
     request = as_object(record.get("proxy_server_request"))
     request = as_object(request.get("body")) or request
-    asked = first(record, "messages") or (request if "messages" in request else first(request, "input", "prompt"))
+    asked = first(record, "messages")
+    if not asked:
+        asked = request if "messages" in request else first(request, "input", "prompt")
     answered = first(record, "response")
     if not messages_in(answered) and (choices := as_object(answered).get("choices")):
         answered = choices[0].get("text")

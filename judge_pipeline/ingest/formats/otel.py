@@ -54,9 +54,12 @@ def _fits_flat(columns: set[str]) -> bool:
 
 
 def _flat_spans(record: Record) -> Iterator[Span]:
-    for row in decoded(record["data"]) if "next_cursor" in record else [record]:
+    rows = decoded(record["data"]) if "next_cursor" in record else [record]
+    for row in rows:
         named = {key.removeprefix("attributes."): value for key, value in row.items() if key != "attributes"}
-        fields = flattened(named | as_object(row.get("attributes")) | {"context": as_object(row.get("context"))})
+        named.update(as_object(row.get("attributes")))
+        named["context"] = as_object(row.get("context"))
+        fields = flattened(named)
         if kind := fields.get("span_kind"):
             fields.setdefault("openinference.span.kind", kind)
         span = Span(

@@ -1,7 +1,7 @@
 """Recognise an export, and gather its spans into the units that are judged."""
 
 from judge_pipeline.config.settings import fold
-from judge_pipeline.config.traces import Reading
+from judge_pipeline.config.traces import ReadOptions
 from judge_pipeline.ingest.errors import EmptyFileError, NoTracesError
 from judge_pipeline.ingest.formats.chat import CHAT
 from judge_pipeline.ingest.formats.converting import SCHEMA, TEXTS, Conversion
@@ -83,9 +83,9 @@ ALONE = """SELECT row, id AS trace_id, start_text AS moment, started, ended, cos
     FROM timed WHERE (trace IS NULL AND is_call) OR fault IS NOT NULL"""
 
 
-def format_of(table: InputTable, reading: Reading) -> Format | None:
+def format_of(table: InputTable, options: ReadOptions) -> Format | None:
     """The tool that wrote the table, or None for a plain one. Raises NoTracesError."""
-    columns, mapped = set(table.columns), set(map(fold, reading.columns))
+    columns, mapped = set(table.columns), set(map(fold, options.columns))
     # Whoever maps both texts, or all that Langfuse's table of traces lacks, is describing the file's own columns.
     is_described = {"input", "output"} <= mapped or ({"trace_id", "model"} <= mapped and is_traces_table(columns))
     if is_described or columns >= set(LAYOUT.required):
@@ -103,12 +103,6 @@ def read_export(conversion: Conversion, unit: str) -> InputTable:
         )
     names = sorted(conversion.field_names)
     columns = {
-        name: SourceColumn(f"(unit_fields[{place}] ->> '$')")
-        if name in LAYOUT.known
-        else SourceColumn(f"unit_fields[{place}]", "JSON")
-        for place, name in enumerate(names, 1)
-    }
-    columns = {
         "trace_id": SourceColumn("unit_id"),
         "input": SourceColumn("asked"),
         "output": SourceColumn("answered"),
@@ -117,9 +111,14 @@ def read_export(conversion: Conversion, unit: str) -> InputTable:
         "call_failed": SourceColumn("unit_failed", "BOOLEAN"),
         "metadata": SourceColumn("NULL::JSON", "JSON"),
         "tags": SourceColumn("NULL::JSON", "JSON"),
-        **({"timestamp": SourceColumn("moment")} if conversion.has_times else {}),
-        **({"model": SourceColumn("unit_model")} if conversion.has_models else {}),
-    } | columns
+    }
+    if conversion.has_times:
+        columns["timestamp"] = SourceColumn("moment")
+    if conversion.has_models:
+        columns["model"] = SourceColumn("unit_model")
+    for place, name in enumerate(names, 1):
+        column = SourceColumn(f"unit_fields[{place}]", "JSON")
+        columns[name] = column.as_text() if name in LAYOUT.known else column
     no_content = f"the call's input or output was not recorded. {conversion.format.no_content}"
     return InputTable(
         _units(unit),

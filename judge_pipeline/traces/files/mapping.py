@@ -6,7 +6,7 @@ from dataclasses import replace
 import duckdb
 
 from judge_pipeline.config.settings import fold
-from judge_pipeline.config.traces import Reading
+from judge_pipeline.config.traces import ReadOptions
 from judge_pipeline.ingest.errors import UnreadableFileError
 from judge_pipeline.ingest.layout import shown_names
 from judge_pipeline.ingest.table import InputTable, SourceColumn
@@ -14,31 +14,38 @@ from judge_pipeline.ingest.trace_columns import LAYOUT
 from judge_pipeline.schema.table import identifier
 from judge_pipeline.warehouse.store import Store
 
-IN_SETTINGS = "pipeline.yaml: "
 NAME = re.compile(r"""'(?:[^']|'')*'|"((?:[^"]|"")+)"|([^\W\d]\w*)""")
 JSON_KIND = """CASE json_type({0}) WHEN 'NULL' THEN NULL WHEN 'OBJECT' THEN 'JSON' WHEN 'ARRAY' THEN 'JSON'
     WHEN 'UBIGINT' THEN if(try_cast({0} AS BIGINT) IS NULL, 'VARCHAR', 'BIGINT') ELSE json_type({0}) END"""
 
 
-def mentioned_names(reading: Reading) -> set[str]:
+def setting_error(setting: str, cause: str) -> UnreadableFileError:
+    """Make the error for a file that cannot be read because of a setting under `traces`."""
+    return UnreadableFileError(f"pipeline.yaml: {setting} {cause}", setting=setting)
+
+
+def mentioned_names(options: ReadOptions) -> set[str]:
     """Only these become identifiers, so that no name from a file is ever part of a query."""
-    found = (match for each in (*reading.columns.values(), reading.where or "") for match in NAME.findall(each))
-    return {(quoted.replace('""', '"') or bare).lower() for quoted, bare in found if quoted or bare}
+    names = set()
+    for expression in (*options.columns.values(), options.where or ""):
+        for quoted, bare in NAME.findall(expression):
+            if quoted or bare:
+                names.add((quoted.replace('""', '"') or bare).lower())
+    return names
 
 
-def apply_mapping(store: Store, table: InputTable, reading: Reading) -> InputTable:
-    if not (reading.columns or reading.where):
+def apply_mapping(store: Store, table: InputTable, options: ReadOptions) -> InputTable:
+    if not (options.columns or options.where):
         return table
-    named = {
-        name: table.columns[fold(name)] for name in sorted(mentioned_names(reading)) if fold(name) in table.columns
-    }
+    mentioned = sorted(mentioned_names(options))
+    named = {name: table.columns[fold(name)] for name in mentioned if fold(name) in table.columns}
     visible = [f"{_typed(store, table, column)} AS {identifier(name)}" for name, column in named.items()]
-    kept = {name: column for name, column in table.columns.items() if name not in map(fold, reading.columns)}
+    kept = {name: column for name, column in table.columns.items() if name not in map(fold, options.columns)}
     carried = [f"{column.sql} AS kept_{place}" for place, column in enumerate(kept.values())]
     own = ["row AS source_row", "fault AS source_fault"]
     if table.format_name:
         # An id that the user has mapped is not ours to replace.
-        gateway_id = "NULL::VARCHAR" if "trace_id" in map(fold, reading.columns) else "gateway_id"
+        gateway_id = "NULL::VARCHAR" if "trace_id" in map(fold, options.columns) else "gateway_id"
         own += ["span_trace AS source_trace", f"{gateway_id} AS source_gateway_id", "is_broken AS source_is_broken"]
     rows = f"SELECT {', '.join([*own, *visible, *carried])} FROM ({table.scan()})"
 
@@ -46,15 +53,16 @@ def apply_mapping(store: Store, table: InputTable, reading: Reading) -> InputTab
         try:
             described = store.rows(f"DESCRIBE SELECT ({expression}\n), source_row FROM ({rows})", **table.parameters)
         except duckdb.Error as error:
-            raise UnreadableFileError(
-                f"{IN_SETTINGS}traces.{setting} is not valid here ({str(error).splitlines()[0]}). Columns found: "
+            raise setting_error(
+                f"traces.{setting}",
+                f"is not valid here ({str(error).splitlines()[0]}). Columns found: "
                 f"{shown_names(list(table.columns))}. Correct it: a constant goes in single quotes, and text needs "
-                "a cast such as ::DOUBLE."
+                "a cast such as ::DOUBLE.",
             ) from None
         return str(described[0]["column_type"])
 
     # A column that was only renamed would otherwise be stored twice.
-    renamed = {fold(each.strip('"')) for each in reading.columns.values()} - set(LAYOUT.known)
+    renamed = {fold(each.strip('"')) for each in options.columns.values()} - set(LAYOUT.known)
     columns = {
         name: SourceColumn(f"kept_{place}", column.type)
         for place, (name, column) in enumerate(kept.items())
@@ -64,17 +72,17 @@ def apply_mapping(store: Store, table: InputTable, reading: Reading) -> InputTab
     if table.format_name:
         selected += ["source_trace AS span_trace", "source_gateway_id AS gateway_id"]
     selected += [column.sql for column in columns.values()]
-    for place, (name, expression) in enumerate(reading.columns.items()):
+    for place, (name, expression) in enumerate(options.columns.items()):
         column = SourceColumn(f"mapped_{place}", type_of(f"columns.{name}", expression))
         columns[fold(name)] = column.as_text() if fold(name) in LAYOUT.known else column
         selected.append(f"({expression}\n) AS {column.sql}")
     condition = "true"
-    if reading.where:
-        if type_of("where", reading.where) != "BOOLEAN":
-            raise UnreadableFileError(f"{IN_SETTINGS}traces.where is not a condition. Write one, as in env = 'prod'.")
+    if options.where:
+        if type_of("where", options.where) != "BOOLEAN":
+            raise setting_error("traces.where", "is not a condition. Write one, as in env = 'prod'.")
         # A record that could not be split has nothing to filter by, and must still be reported.
         broken = "source_is_broken" if table.format_name else "source_fault IS NOT NULL"
-        condition = f"({reading.where}\n) OR ({broken})"
+        condition = f"({options.where}\n) OR ({broken})"
     records = f"SELECT {', '.join(selected)} FROM ({rows}) WHERE {condition}"
     return replace(table, records=records, columns=columns, unpacked=(), is_mapped=True)
 
@@ -87,5 +95,10 @@ def _typed(store: Store, table: InputTable, column: SourceColumn) -> str:
     kinds = set(store.column(query, **table.parameters)) - {None}
     if kinds <= {"JSON"}:
         return column.sql
-    kind = "DOUBLE" if kinds == {"BIGINT", "DOUBLE"} else kinds.pop() if len(kinds) == 1 else "VARCHAR"
+    if len(kinds) == 1:
+        kind = kinds.pop()
+    elif kinds == {"BIGINT", "DOUBLE"}:
+        kind = "DOUBLE"
+    else:
+        kind = "VARCHAR"
     return f"({column.sql} ->> '$')::{kind}"

@@ -1,4 +1,4 @@
-"""An origin as a table with a trace's columns, whatever its format."""
+"""Open a source file as a table with a trace's columns, whatever its format."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -16,9 +16,9 @@ from judge_pipeline.ingest.table import InputTable
 from judge_pipeline.ingest.trace_columns import LAYOUT
 from judge_pipeline.project import Project
 from judge_pipeline.redaction import redact
-from judge_pipeline.traces.files.mapping import IN_SETTINGS, apply_mapping, mentioned_names
+from judge_pipeline.traces.files.mapping import apply_mapping, mentioned_names, setting_error
 from judge_pipeline.traces.files.proposal import MissingColumnsError
-from judge_pipeline.traces.files.sources import Origin
+from judge_pipeline.traces.files.sources import SourceFile
 from judge_pipeline.traces.files.split_traces import part_in
 from judge_pipeline.traces.sample.pairs import read_as_pairs
 from judge_pipeline.warehouse.store import Store
@@ -32,26 +32,27 @@ SpanListener = Callable[[Sequence[str]], None]
 
 
 @contextmanager
-def open_traces(
-    store: Store, project: Project, origin: Origin, on_spans: SpanListener | None = None
+def open_source(
+    store: Store, project: Project, source_file: SourceFile, on_spans: SpanListener | None = None
 ) -> Iterator[InputTable]:
     """Queries on the table belong inside the block: their errors too become UnreadableFileError."""
-    reading, patterns = origin.reading, project.settings.traces.redact
+    options = source_file.options
+    patterns = project.settings.traces.redact
     try:
         with scratch_folder(project) as scratch, explained_errors():
-            conversion = Conversion(set(map(fold, mentioned_names(reading))), scratch)
-            if origin.members:
-                found = _convert_members(store, origin, conversion)
-                table = read_export(conversion, reading.unit)
+            conversion = Conversion(set(map(fold, mentioned_names(options))), scratch)
+            if source_file.members:
+                found = _convert_members(store, source_file, conversion)
+                table = read_export(conversion, options.unit)
             else:
-                table = _plain_table(store, origin, scratch)
+                table = _plain_table(store, source_file, scratch)
                 found = list(table.columns)
-                if known := format_of(table, reading):
+                if known := format_of(table, options):
                     conversion.write_spans(store, table, known)
                     if on_spans:
                         on_spans(conversion.parts)
-                    table = read_export(conversion, reading.unit)
-            table = read_as_pairs(apply_mapping(store, table, reading))
+                    table = read_export(conversion, options.unit)
+            table = read_as_pairs(apply_mapping(store, table, options))
             if missing := [name for name in LAYOUT.required if name not in table.columns]:
                 raise MissingColumnsError(missing, found, table.format_name)
             try:
@@ -61,28 +62,28 @@ def open_traces(
                     raise
                 # DuckDB quotes the value, and may cut it where no pattern matches any more.
                 cause = type(error).__name__ if patterns else first_line(error)
-                raise UnreadableFileError(
-                    f"{IN_SETTINGS}traces.columns or traces.where fails on a row ({cause}). "
-                    "Correct the expression, or wrap it in try()."
+                raise setting_error(
+                    "traces.columns or traces.where",
+                    f"fails on a row ({cause}). Correct the expression, or wrap it in try().",
                 ) from None
     except UnreadableFileError as error:
         error.args = (redact(str(error), patterns),)
         raise
 
 
-def _plain_table(store: Store, origin: Origin, scratch: Path) -> InputTable:
-    file = open_file(origin.fetch(scratch), origin.name, ANY_TABLE, origin.encoding)
+def _plain_table(store: Store, source_file: SourceFile, scratch: Path) -> InputTable:
+    file = open_file(source_file.fetch(scratch), source_file.name, ANY_TABLE, source_file.encoding)
     return file.table(store, scratch)
 
 
-def _convert_members(store: Store, origin: Origin, conversion: Conversion) -> list[str]:
+def _convert_members(store: Store, source_file: SourceFile, conversion: Conversion) -> list[str]:
     """Convert the spans that each file has of the joined traces. Return the names of the files' columns."""
     found: list[str] = []
-    for number, member in enumerate(origin.members):
+    for number, member in enumerate(source_file.members):
         folder = conversion.scratch / f"member-{number}"
         folder.mkdir()
         table = _plain_table(store, member, folder)
         found += [name for name in table.columns if name not in found]
-        if known := format_of(table, origin.reading):
-            conversion.write_spans(store, table, known, *part_in(store, origin, member))
+        if known := format_of(table, source_file.options):
+            conversion.write_spans(store, table, known, *part_in(store, source_file, member))
     return found

@@ -6,8 +6,8 @@ import duckdb
 
 from judge_pipeline.ingest.trace_columns import CONTENT, trace_rows
 from judge_pipeline.project import Project
-from judge_pipeline.traces.files.open_source import open_traces
-from judge_pipeline.traces.files.sources import Origin
+from judge_pipeline.traces.files.open_source import open_source
+from judge_pipeline.traces.files.sources import SourceFile
 from judge_pipeline.traces.files.stored_text import as_stored
 from judge_pipeline.warehouse.store import CONNECTION_CONFIG, Row, Store
 
@@ -19,11 +19,11 @@ class Preview(NamedTuple):
     counts: Row
 
 
-def preview(project: Project, origin: Origin, n_traces: int) -> Preview:
+def preview(project: Project, source_file: SourceFile, n_traces: int) -> Preview:
     """Raises UnreadableFileError."""
     with duckdb.connect(config=CONNECTION_CONFIG) as connection:
         store = Store(connection)
-        with open_traces(store, project, origin) as table:
+        with open_source(store, project, source_file) as table:
             rows = trace_rows(store, table)
             (counts,) = store.rows(
                 f"""SELECT count(*) AS n_rows, count(cause) AS n_bad, count(*) FILTER (cause IS NULL AND call_failed)

@@ -38,9 +38,14 @@ class MissingColumnsError(UnreadableFileError):
 
 
 def _expression(name: str, found: Sequence[str]) -> str:
-    """As YAML."""
+    """Return the likeliest of the file's columns for one of ours, as YAML."""
     usual = USUAL_NAMES[name]
     exact = [column for column in usual if column in found]
     similar = [column for column in found if column.endswith(tuple(f"_{each}" for each in (name, *usual)))]
-    column = next(iter(exact), similar[0] if len(similar) == 1 and name != "trace_id" else FILL_IN)
+    if exact:
+        column = exact[0]
+    elif len(similar) == 1 and name != "trace_id":
+        column = similar[0]
+    else:
+        return FILL_IN
     return column if re.fullmatch(r"[^\W\d]\w*", column) else json.dumps(identifier(column))

@@ -12,9 +12,9 @@ from judge_pipeline.ingest.trace_columns import CONTENT, IS_CUT, extra_object, k
 from judge_pipeline.progress import track
 from judge_pipeline.project import Project
 from judge_pipeline.schema.traces import TRACES
-from judge_pipeline.traces.files.open_source import open_traces
-from judge_pipeline.traces.files.sources import list_origins
-from judge_pipeline.traces.files.split_traces import joined_origins
+from judge_pipeline.traces.files.open_source import open_source
+from judge_pipeline.traces.files.sources import list_sources
+from judge_pipeline.traces.files.split_traces import joined_sources
 from judge_pipeline.traces.files.stored_text import MAY_BE_MESSAGES, as_stored
 from judge_pipeline.warehouse.store import Store
 from judge_pipeline.warehouse.views import ANSWER_KEY
@@ -78,10 +78,11 @@ def _copy_traces(store: Store, project: Project, rows: str, target: str) -> None
     read_again(store, project, rows, "arriving", selection)
     if target == TRACES.name:
         store.execute(BLANK_ERASED)
-    if place := store.value(
+    place = store.value(
         f"""SELECT min(file || ', row ' || row) FROM arriving JOIN trace_files USING (file_id)
         WHERE {TEXT_BYTES} > {MAX_TRACE_BYTES}"""
-    ):
+    )
+    if place:
         raise InputError(f"{place}: {TOO_LARGE} with `traces.where`.")
     _store_arrivals(store, project.settings.traces.redact, target)
     store.execute("DROP TABLE arriving")
@@ -112,15 +113,15 @@ def read_again(store: Store, project: Project, rows: str, target: str, selection
     files = store.rows(
         "SELECT file, file_id, count(*) AS n_rows FROM wanted JOIN trace_files USING (file_id) GROUP BY ALL ORDER BY 1"
     )
-    origins = list_origins(project) if files else {}
-    origins |= joined_origins(store, origins)
+    sources = list_sources(project) if files else {}
+    sources |= joined_sources(store, sources)
     with track("Reading the text of traces", len(files)) as advance:
         for each in files:
             wanted = f"wanted WHERE file_id = {each['file_id']}"
-            if each["file"] not in origins:
+            if each["file"] not in sources:
                 raise InputError(f"{each['file']} cannot be found any more. Run again.")
             try:
-                with open_traces(store, project, origins[each["file"]]) as table:
+                with open_source(store, project, sources[each["file"]]) as table:
                     columns, names = selection(table)
                     found = f"""SELECT * {BY_GATEWAY_ID if table.format_name else ""}
                         FROM ({trace_rows(store, table, f"SELECT row FROM {wanted}")})

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from judge_pipeline.ingest.trace_columns import key_of
 from judge_pipeline.schema.traces import SPLIT_TRACES
-from judge_pipeline.traces.files.sources import Origin
+from judge_pipeline.traces.files.sources import SourceFile
 from judge_pipeline.warehouse.store import Store
 
 PARTS = f"""
@@ -19,7 +19,7 @@ SELECT unnest(file_ids) AS file_id, trace, joined FROM (
     SELECT trace, list(file_id) AS file_ids, string_agg(file, ' + ' ORDER BY file) AS joined
     FROM trace_parts JOIN trace_files USING (file_id)
     WHERE severity IS DISTINCT FROM 'bad_input'
-    GROUP BY trace, reading HAVING min(spans) <> max(spans)
+    GROUP BY trace, options HAVING min(spans) <> max(spans)
 )
 """
 JOINED = f"""
@@ -40,18 +40,18 @@ def find_split_traces(store: Store) -> None:
     store.rebuild(SPLIT_TRACES, SPLIT)
 
 
-def joined_origins(store: Store, origins: Mapping[str, Origin]) -> dict[str, Origin]:
-    """One origin, by name, for each set of files that share traces."""
+def joined_sources(store: Store, sources: Mapping[str, SourceFile]) -> dict[str, SourceFile]:
+    """Return one source file, by name, for each set of files that share traces."""
     joined = {}
     for row in store.rows(JOINED):
-        if all(file in origins for file in row["files"]):
-            members = tuple(origins[file] for file in row["files"])
+        if all(file in sources for file in row["files"]):
+            members = tuple(sources[file] for file in row["files"])
             joined[row["joined"]] = members[0]._replace(name=row["joined"], version=row["version"], members=members)
     return joined
 
 
-def part_in(store: Store, joined: Origin, member: Origin) -> tuple[set[str], list[int]]:
-    """The traces that a joined origin takes from one of its files, and the records that hold their spans."""
+def part_in(store: Store, joined: SourceFile, member: SourceFile) -> tuple[set[str], list[int]]:
+    """Return the traces that joined files take from one member, and the records that hold their spans."""
     rows = store.rows(
         """SELECT trace, records FROM split_traces JOIN trace_parts USING (file_id, trace)
         JOIN trace_files USING (file_id) WHERE joined = $joined AND file = $file""",

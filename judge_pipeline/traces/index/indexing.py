@@ -13,11 +13,10 @@ from judge_pipeline.progress import track
 from judge_pipeline.project import Project
 from judge_pipeline.schema.traces import TRACE_FILES
 from judge_pipeline.traces.boundaries import day_of_timestamp, fix_week_starts
-from judge_pipeline.traces.files.mapping import IN_SETTINGS
-from judge_pipeline.traces.files.open_source import open_traces
+from judge_pipeline.traces.files.open_source import open_source
 from judge_pipeline.traces.files.own_calls import is_own_call
-from judge_pipeline.traces.files.sources import Origin, list_origins
-from judge_pipeline.traces.files.split_traces import find_split_traces, joined_origins, note_parts
+from judge_pipeline.traces.files.sources import SourceFile, list_sources
+from judge_pipeline.traces.files.split_traces import find_split_traces, joined_sources, note_parts
 from judge_pipeline.traces.index.call_ids import separate_reused_ids
 from judge_pipeline.traces.index.failures import forget_failures, set_failures_apart
 from judge_pipeline.traces.sample.placing import has_unplaced_files
@@ -30,7 +29,7 @@ READING_RULES = 3
 
 # A file of outer steps alone is no trouble when the calls of its traces are in other files.
 FILE_PROBLEMS = """
-SELECT file, problem, severity FROM trace_files
+SELECT problem, severity, faulty_setting FROM trace_files
 WHERE problem IS NOT NULL AND NOT (
     severity = 'warning' AND file_id IN (SELECT file_id FROM split_traces EXCEPT SELECT file_id FROM trace_file_days)
 )
@@ -42,11 +41,11 @@ def index_trace_files(store: Store, project: Project) -> None:
     """Bring the index and this stage's problems in line with the sources."""
     clear_scratch(project)
     fix_week_starts(store, project.settings.timezone)
-    origins = list_origins(project)
-    _read_changes(store, project, origins.values(), joined=False)
+    sources = list_sources(project)
+    _read_changes(store, project, sources.values(), joined=False)
     if has_unplaced_files(store):
         find_split_traces(store)
-    _read_changes(store, project, joined_origins(store, origins).values(), joined=True)
+    _read_changes(store, project, joined_sources(store, sources).values(), joined=True)
     if has_unplaced_files(store):
         with store.transaction():
             separate_reused_ids(store)
@@ -57,67 +56,71 @@ def _file_problems(store: Store) -> list[Problem]:
     """A fault in the settings is told once, and not for each file that it stops."""
     problems: dict[str, Problem] = {}
     for each in store.rows(FILE_PROBLEMS):
-        cause = each["problem"].removeprefix(f"{each['file']}: ")
-        key = cause.partition(" (")[0] if cause.startswith(IN_SETTINGS) else each["problem"]
-        problems.setdefault(key, Problem(each["problem"], each["severity"]))
+        subject = each["faulty_setting"] or each["problem"]
+        problems.setdefault(subject, Problem(each["problem"], each["severity"]))
     return list(problems.values())
 
 
-def _read_changes(store: Store, project: Project, origins: Iterable[Origin], joined: bool) -> None:
-    """Forget the origins that are gone or changed, and read those that are new."""
-    present = {_file_id(project, origin): origin for origin in origins}
-    indexed = store.rows("SELECT file, file_id FROM trace_files WHERE (reading IS NULL) = $joined", joined=joined)
+def _read_changes(store: Store, project: Project, sources: Iterable[SourceFile], joined: bool) -> None:
+    """Forget the source files that are gone or changed, and read those that are new."""
+    present = {_file_id(project, source_file): source_file for source_file in sources}
+    indexed = store.rows("SELECT file, file_id FROM trace_files WHERE (options IS NULL) = $joined", joined=joined)
     for each in indexed:
         if each["file_id"] not in present:
             _forget(store, each["file"], each["file_id"])
     known = {each["file_id"] for each in indexed}
-    unread = {number: origin for number, origin in present.items() if number not in known}
+    unread = {file_id: source_file for file_id, source_file in present.items() if file_id not in known}
     if unread:
         with track("Reading trace files", len(unread)) as advance:
-            for number, origin in unread.items():
-                _index_file(store, project, origin, number)
+            for file_id, source_file in unread.items():
+                _index_file(store, project, source_file, file_id)
                 advance(1)
 
 
-def _file_id(project: Project, origin: Origin) -> int:
+def _file_id(project: Project, source_file: SourceFile) -> int:
     settings = project.settings
-    rules = READING_RULES, settings.timezone, origin.encoding, settings.traces.redact
-    return int(digest(origin.name, origin.version, origin.reading.model_dump(), rules, length=15), 16)
+    rules = READING_RULES, settings.timezone, source_file.encoding, settings.traces.redact
+    return int(digest(source_file.name, source_file.version, source_file.options.model_dump(), rules, length=15), 16)
 
 
-def _forget(store: Store, file: str, number: int | None) -> None:
+def _forget(store: Store, file: str, file_id: int | None) -> None:
     with store.transaction():
         store.execute("DELETE FROM trace_files WHERE file = $file", file=file)
         for table in ("trace_file_days", "trace_index", "trace_parts"):
-            store.execute(f"DELETE FROM {table} WHERE file_id = $number", number=number)
-        forget_failures(store, number)
+            store.execute(f"DELETE FROM {table} WHERE file_id = $file_id", file_id=file_id)
+        forget_failures(store, file_id)
         forget_rejections(store, STAGE, file)
 
 
-def _index_file(store: Store, project: Project, origin: Origin, number: int) -> None:
+def _index_file(store: Store, project: Project, source_file: SourceFile, file_id: int) -> None:
     try:
-        with open_traces(store, project, origin, partial(note_parts, store, number)) as table, store.transaction():
-            _insert_rows(store, project, table, number, is_joined=bool(origin.members))
-            problem = reject_rows(store, STAGE, origin.name, f"FROM trace_index WHERE file_id = {number}")
+        with (
+            open_source(store, project, source_file, partial(note_parts, store, file_id)) as table,
+            store.transaction(),
+        ):
+            _insert_rows(store, project, table, file_id, is_joined=bool(source_file.members))
+            problem = reject_rows(store, STAGE, source_file.name, f"FROM trace_index WHERE file_id = {file_id}")
             if problem:
                 unused = "true" if problem.severity == "bad_input" else "cause IS NOT NULL"
-                store.execute(f"DELETE FROM trace_index WHERE file_id = {number} AND {unused}")
+                store.execute(f"DELETE FROM trace_index WHERE file_id = {file_id} AND {unused}")
             if "call_failed" in table.columns:
-                set_failures_apart(store, number)
+                set_failures_apart(store, file_id)
             store.execute(
                 f"""INSERT INTO trace_file_days BY NAME
-                SELECT {number} AS file_id, day, model, count(*) AS n_rows,
+                SELECT {file_id} AS file_id, day, model, count(*) AS n_rows,
                     count(*) FILTER (arm <> 'shadow') AS n_served
-                FROM trace_index WHERE file_id = {number} GROUP BY day, model"""
+                FROM trace_index WHERE file_id = {file_id} GROUP BY day, model"""
             )
-            _remember(store, origin, number, problem)
+            _remember(store, source_file, file_id, problem)
     except NoTracesError:
-        _remember(store, origin, number, None)
+        _remember(store, source_file, file_id, None)
     except UnreadableFileError as error:
-        _remember(store, origin, number if error.lasting else None, file_problem(origin.name, error))
+        # A file with no id is tried again by the next run.
+        kept_id = file_id if error.lasting else None
+        _remember(store, source_file, kept_id, file_problem(source_file.name, error), error.setting)
 
 
-def _insert_rows(store: Store, project: Project, table: InputTable, number: int, is_joined: bool) -> None:
+def _insert_rows(store: Store, project: Project, table: InputTable, file_id: int, is_joined: bool) -> None:
     # A quoted cell is cut short, where a pattern might no longer match it, so the quotation goes as a whole.
     cause = "regexp_replace(cause, '(?s) ''.*'' is ', ' is ')" if project.settings.traces.redact else "cause"
     rows = trace_rows(store, table)
@@ -129,7 +132,7 @@ def _insert_rows(store: Store, project: Project, table: InputTable, number: int,
             IF(gateway_id IS NULL, NULL, timestamp) AS called_at,"""
     store.execute(
         f"""INSERT INTO trace_index BY NAME
-        SELECT {number} AS file_id, row, {of_exports}
+        SELECT {file_id} AS file_id, row, {of_exports}
             CASE WHEN cause IS NULL THEN {day_of_timestamp(store, project.settings.timezone)} END AS day,
             {key_of("trace_id")} AS trace_key, {key_of("nullif(named_request, trace_id)")} AS request_key,
             model, policy, arm, cost_usd, latency_ms, call_failed, {cause} AS cause, {is_own} AS is_own_call
@@ -137,11 +140,24 @@ def _insert_rows(store: Store, project: Project, table: InputTable, number: int,
         **table.parameters,
     )
     # As a condition on the query above, this would have each record unpacked twice.
-    store.execute(f"DELETE FROM trace_index WHERE file_id = {number} AND is_own_call")
+    store.execute(f"DELETE FROM trace_index WHERE file_id = {file_id} AND is_own_call")
 
 
-def _remember(store: Store, origin: Origin, number: int | None, problem: Problem | None) -> None:
+def _remember(
+    store: Store,
+    source_file: SourceFile,
+    file_id: int | None,
+    problem: Problem | None,
+    faulty_setting: str | None = None,
+) -> None:
     message, severity = problem or (None, None)
-    reading = None if origin.members else digest(origin.reading.model_dump())
-    row = {"file": origin.name, "file_id": number, "problem": message, "severity": severity, "reading": reading}
+    options = None if source_file.members else digest(source_file.options.model_dump())
+    row = {
+        "file": source_file.name,
+        "file_id": file_id,
+        "problem": message,
+        "severity": severity,
+        "faulty_setting": faulty_setting,
+        "options": options,
+    }
     store.append(TRACE_FILES, [row])
