@@ -37,11 +37,10 @@ class Criterion(Rubric):
     @model_validator(mode="after")
     def _judges_fit_the_kind(self) -> Self:
         judges = [each for judge in (self.judge, *self.challengers.values()) for each in (judge, *judge.ensemble)]
-        if self.kind != "pass_fail" and (
-            self.strata or self.challengers or any(each.check or each.gate for each in judges)
-        ):
+        has_checks = any(each.check or each.gate for each in judges)
+        if not self.grading.has_pass_rate() and (self.strata or self.challengers or has_checks):
             raise ValueError("checks, gates, strata and challengers are for pass/fail criteria")
-        if self.kind != "score" and (self.pass_at or any(each.g_eval for each in judges)):
+        if not self.grading.is_averaged and (self.pass_at or any(each.g_eval for each in judges)):
             raise ValueError("pass_at and g_eval are for `kind: score`")
         if self.pass_at and self.read_label(self.pass_at) not in self.labels[1:]:
             raise ValueError(f"pass_at is the lowest level that passes: one of {', '.join(self.labels[1:])}")

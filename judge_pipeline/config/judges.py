@@ -9,7 +9,7 @@ from pydantic import Field, JsonValue, field_validator, model_validator
 from judge_pipeline.config.checks import CHECK_TIMEOUT_SECONDS, Check, PythonObject
 from judge_pipeline.config.section import Section
 
-KINDS = {"model", "recorded", "check", "ensemble"}
+JUDGE_KINDS = {"model", "recorded", "check", "ensemble"}
 DEFAULT_PARAMETERS: dict[str, JsonValue] = {"temperature": 0, "max_tokens": 2048}
 PRICES = ("input_cost_per_token", "output_cost_per_token")
 # These decide how a model is reached and paid and not what it says, so they are no part of a judge version.
@@ -69,9 +69,9 @@ class Judge(Section):
     @model_validator(mode="after")
     def _is_of_one_kind(self) -> Self:
         given = set(self.model_dump(exclude_defaults=True))
-        if len(given & KINDS) != 1:
+        if len(given & JUDGE_KINDS) != 1:
             raise ValueError("give exactly one of model, recorded, check and ensemble")
-        if self.model is None and (stray := given - KINDS - {"gate"}):
+        if self.model is None and (stray := given - JUDGE_KINDS - {"gate"}):
             raise ValueError(f"'{min(stray)}' applies only to a judge with a model. Remove it")
         if len(given & set(PRICES)) == 1:
             raise ValueError(f"give both {' and '.join(PRICES)}. A price may be 0")

@@ -1,27 +1,15 @@
 """A rubric: the words that people and the judge share, and the answers that they can give."""
 
-import re
 from functools import cached_property
-from typing import Literal, Self
+from typing import Self
 
 from pydantic import Field, field_validator, model_validator
 
 from judge_pipeline.config.section import Section
+from judge_pipeline.criteria import DEFAULT_KIND, KINDS
+from judge_pipeline.criteria.kind import Kind
+from judge_pipeline.criteria.score import ordered_levels
 from judge_pipeline.hashing import digest
-
-UNSURE_WORDS = ("unsure", "not sure", "u", "?", "skip")
-LABEL_WORDS = {
-    **dict.fromkeys(("pass", "passed", "p", "yes", "y", "true", "1", "1.0"), "pass"),
-    **dict.fromkeys(("fail", "failed", "f", "no", "n", "false", "0", "0.0"), "fail"),
-}
-PAIR_WORDS = {"a": "a", "b": "b", **dict.fromkeys(("tie", "t", "same", "equal"), "tie")}
-OTHER_WAY_ROUND = {"a": "b", "b": "a"}
-SOUNDS_WORST = re.compile(
-    r"(very.)?(incorrect|wrong|bad|poor|fail|none|no|not[ _-].*|unacceptable|unhelpful|low|worst|terrible)", re.I
-)
-SOUNDS_BEST = re.compile(
-    r"excellent|perfect|best|great|yes|pass|correct|(very|fully).(good|correct|helpful)", re.IGNORECASE
-)
 
 
 class Examples(Section):
@@ -30,7 +18,7 @@ class Examples(Section):
 
 
 class Rubric(Section):
-    kind: Literal["pass_fail", "score", "pairwise"] = "pass_fail"
+    kind: str = DEFAULT_KIND
     question: str = Field(min_length=1)
     passes: str = Field("", alias="pass")
     fails: str = Field("", alias="fail")
@@ -39,29 +27,25 @@ class Rubric(Section):
     rules: list[str] = Field(default_factory=list)
     examples: Examples = Examples()
 
+    @field_validator("kind")
+    @classmethod
+    def _kind_exists(cls, kind: str) -> str:
+        if kind not in KINDS:
+            raise ValueError(f"'{kind}' is not a kind of criterion. Choose from: {', '.join(KINDS)}")
+        return kind
+
     @field_validator("levels")
     @classmethod
     def _levels_have_an_order(cls, levels: dict[str, str]) -> dict[str, str]:
-        names = list(levels)
-        if all(name.isdecimal() for name in names):
-            numbers = sorted(map(int, names))
-            if list(map(str, range(min(numbers, default=0), max(numbers, default=-1) + 1))) != sorted(names, key=int):
-                raise ValueError("numbered levels must have no gap, as in 1 to 5")
-            return {str(number): levels[str(number)] for number in numbers}
-        folded = [name.casefold() for name in names]
-        if len(set(folded)) < len(names) or any(
-            not name[:1].isalpha() or name in (*UNSURE_WORDS, "disputed") for name in folded
-        ):
-            raise ValueError("give every level a number, or every level a name of its own that starts with a letter")
-        if SOUNDS_WORST.fullmatch(names[0]) or SOUNDS_BEST.fullmatch(names[-1]):
-            raise ValueError("named levels go from best to worst. Turn the list round")
-        return levels
+        return ordered_levels(levels)
 
     @model_validator(mode="after")
     def _fits_its_kind(self) -> Self:
-        if (self.kind == "score") != (len(self.levels) > 1) or len(self.levels) == 1:
+        kind = KINDS[self.kind]
+        levels_fit = len(self.levels) > 1 if kind.has_levels else not self.levels
+        if not levels_fit:
             raise ValueError("`kind: score` goes with two or more `levels`, each with its description")
-        if self.kind != "pass_fail" and (self.passes or self.fails or self.examples != Examples()):
+        if not kind.has_pass_rate() and (self.passes or self.fails or self.examples != Examples()):
             raise ValueError(f"a {self.kind} criterion has no pass, fail or examples. Use definition and rules")
         return self
 
@@ -79,46 +63,32 @@ class Rubric(Section):
         sections += [("Example of Fail", example) for example in self.examples.fails]
         return [(title, text) for title, text in sections if text]
 
+    @cached_property
+    def grading(self) -> Kind:
+        """Its kind, with its own levels. The members below are short ways to the most used parts."""
+        return KINDS[self.kind](list(self.levels))
+
     @property
     def choices(self) -> list[str]:
-        """The answers as people and the judge write them."""
-        return {"pass_fail": ["Pass", "Fail"], "pairwise": ["A", "B", "tie"], "score": list(self.levels)}[self.kind]
+        return self.grading.choices
+
+    @property
+    def labels(self) -> list[str]:
+        return self.grading.labels
+
+    @property
+    def scale(self) -> tuple[int, int]:
+        return self.grading.scale
 
     @property
     def is_numbered(self) -> bool:
-        return self.kind == "score" and self.choices[0].isdecimal()
-
-    @cached_property
-    def labels(self) -> list[str]:
-        """The answers as they are stored, from the lowest."""
-        if self.kind == "score":
-            return self.choices if self.is_numbered else self.choices[::-1]
-        return ["fail", "pass"] if self.kind == "pass_fail" else ["b", "tie", "a"]
-
-    @cached_property
-    def scale(self) -> tuple[int, int]:
-        """The lowest and highest score. Named levels count from 1."""
-        lowest = int(self.labels[0]) if self.is_numbered else 1
-        return (lowest, lowest + len(self.labels) - 1) if self.kind == "score" else (0, 1)
+        return self.grading.is_numbered
 
     def score_of(self, label: str) -> float | None:
-        """Pass and a win for A are 1, a tie is ½, and Fail and a win for B are 0."""
-        lowest, highest = self.scale
-        return (
-            lowest + (highest - lowest) * self.labels.index(label) / (len(self.labels) - 1)
-            if label in self.labels
-            else None
-        )
+        return self.grading.score_of(label)
 
     def label_of(self, score: float) -> str:
-        lowest, highest = self.scale
-        return self.labels[int((score - lowest) / (highest - lowest) * (len(self.labels) - 1) + 0.5)]
+        return self.grading.label_of(score)
 
     def read_label(self, written: str) -> str | None:
-        """The label that a person meant, or None where that would be a guess."""
-        word = written.strip().casefold()
-        if word in UNSURE_WORDS:
-            return "unsure"
-        if self.kind == "score":
-            return {label.casefold(): label for label in self.labels}.get(re.sub(r"(?<=\d)[.,]0+$", "", word))
-        return (LABEL_WORDS if self.kind == "pass_fail" else PAIR_WORDS).get(word)
+        return self.grading.read_label(written)

@@ -72,7 +72,7 @@ class Settings(Section):
         _check_names([self.adjudicator])
         for name, composite in self.composites.items():
             for part in composite.all_of:
-                if part not in self.criteria or self.criteria[part].kind != "pass_fail":
+                if part not in self.criteria or not self.criteria[part].grading.has_pass_rate():
                     raise ValueError(f"criteria.{name}.all_of: '{part}' is not a pass/fail criterion with a judge")
         return self
 
@@ -135,7 +135,7 @@ class Settings(Section):
     @property
     def with_pass_rates(self) -> list[str]:
         return [
-            *(name for name, each in self.criteria.items() if each.kind == "pass_fail" or each.pass_at),
+            *(name for name, each in self.criteria.items() if each.grading.has_pass_rate() or each.pass_at),
             *self.composites,
         ]
 

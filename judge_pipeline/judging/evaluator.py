@@ -4,16 +4,16 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cache
 
-from judge_pipeline.config.rubrics import OTHER_WAY_ROUND
+from judge_pipeline.criteria.pairwise import OTHER_WAY_ROUND
 from judge_pipeline.errors import InputError
 from judge_pipeline.judging.checks.loading import LoadedCheck, load_check
 from judge_pipeline.judging.llm.call_pool import CallKey
 from judge_pipeline.judging.llm.calls import Caller, Question
 from judge_pipeline.judging.llm.failures import CallError
 from judge_pipeline.judging.llm.replies import read_reply
-from judge_pipeline.judging.outcomes import RETRIED_CAUSES, Cause, Outcome, Task, failed, unscored
+from judge_pipeline.judging.outcomes import RETRIED_CAUSES, Cause, Outcome, Task, failed, outcome_of, unscored
 from judge_pipeline.judging.recorded.applying import recorded_rows
-from judge_pipeline.judging.scores import recorded_outcome, weighted
+from judge_pipeline.judging.scores import weighted
 from judge_pipeline.judging.secrets import Redactor
 from judge_pipeline.judging.specs import JudgeSpec
 from judge_pipeline.judging.versions import stored_spec
@@ -61,7 +61,7 @@ class Panel:
             return lambda _: unscored("erased: its text is gone")
         if task.trace["is_cut"]:
             return lambda _: unscored("cut: the tool that logged the trace left out part of its text")
-        if spec.rubric.kind != "pairwise":
+        if not spec.rubric.grading.judges_pairs:
             return self._begin(spec, task)
         orders = [order for order in ("ab", "ba") if spec.kind != "recorded" or self._record(spec, task, order)]
         each = {order: self._begin(spec, task._replace(order=order)) for order in orders or ["ab"]}
@@ -79,7 +79,7 @@ class Panel:
             return lambda _: self._run_check(spec, task)
         if spec.kind == "recorded":
             if (row := self._record(spec, task, task.order or "ab")) and row["verdict"]:
-                return lambda _: recorded_outcome(spec.rubric, row["verdict"], row["reasoning"])
+                return lambda _: outcome_of(spec.rubric.grading.read_recorded, row["verdict"], row["reasoning"])
             return lambda _: unscored(f"not recorded: verdicts/ has no verdict from {spec.name}")
         votes = [self._begin(member, task) for member in spec.members]
         votes = votes or [self._ask(spec, task, repeat) for repeat in range(spec.judge.repeats)]

@@ -1,10 +1,11 @@
 """What every kind of judge is given, and what it gives back."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from datetime import date
 from enum import StrEnum
 from typing import Any, NamedTuple
 
+from judge_pipeline.criteria.kind import Grade, UnreadableAnswer
 from judge_pipeline.redaction import redact
 
 
@@ -56,6 +57,16 @@ class Outcome(NamedTuple):
             reasoning=self.reasoning and redact(self.reasoning, patterns),
             by_order=tuple((order, each.redacted(patterns)) for order, each in self.by_order),
         )
+
+
+def outcome_of(read: Callable[[str], Grade], answer: str, reasoning: str | None) -> Outcome:
+    """Read a judge's answer with one of its kind's readers."""
+    try:
+        grade = read(answer)
+    except UnreadableAnswer as error:
+        return unscored(str(error))
+    method = None if grade.score is None else "stated"
+    return Outcome(grade.verdict, reasoning=reasoning, score=grade.score, score_method=method)
 
 
 def unscored(reason: str) -> Outcome:

@@ -5,10 +5,11 @@ from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
 from typing import Any, NamedTuple
 
+from judge_pipeline.criteria.sql import judges_pairs
 from judge_pipeline.judging.evaluator import Panel
 from judge_pipeline.judging.llm.calls import Caller
 from judge_pipeline.judging.outcomes import RETRIED_CAUSES, Outcome, Task
-from judge_pipeline.judging.recorded.applying import judge_recorded
+from judge_pipeline.judging.recorded.applying import IS_JUDGED_IN_SQL, judge_recorded
 from judge_pipeline.progress import track
 from judge_pipeline.project import Project
 from judge_pipeline.schema.judging import JUDGE_VERDICTS
@@ -50,13 +51,13 @@ def run_judges(
     store.execute(
         f"""
         CREATE OR REPLACE TEMP TABLE judging_work AS
-        SELECT w.*, j.kind = 'recorded' AND j.criterion_kind = 'pass_fail' AND t.is_cut IS NOT true AS in_sql,
+        SELECT w.*, {IS_JUDGED_IN_SQL} AND t.is_cut IS NOT true AS in_sql,
             row_number() OVER (ORDER BY v.verdict IS NOT NULL, priority, trace_id, criterion, judge_version) AS position
         FROM ({wanted}) w
         JOIN registered_judges j USING (criterion, judge_version)
         JOIN (SELECT trace_id, arm, is_cut, is_erased FROM traces) t USING (trace_id)
         LEFT JOIN (FROM judge_verdicts WHERE "order" IS NULL) v USING (trace_id, week, criterion, judge_version)
-        WHERE (t.arm = 'pair') = (j.criterion_kind = 'pairwise') AND (
+        WHERE (t.arm = 'pair') = {judges_pairs("j.criterion_kind")} AND (
             $redo OR v.verdict IS NULL OR v.cause IN {RETRIED_CAUSES}
             OR (j.kind = 'ensemble' AND v.verdict = 'unscored')
         ) AND (t.is_erased IS NOT true OR v.verdict IS NULL OR j.kind = 'recorded')

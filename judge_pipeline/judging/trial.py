@@ -37,7 +37,7 @@ class Trial(NamedTuple):
 
 def try_judge(store: Store, project: Project, name: str, draft: Criterion, limit: int) -> tuple[list[Trial], list[str]]:
     """The draft's and the current judge's results, and any warnings. Their calls are stored like all others."""
-    if draft.kind != "pass_fail" and not draft.pass_at:
+    if not draft.grading.has_pass_rate() and not draft.pass_at:
         raise InputError(f"`try` compares Pass and Fail, which {name} does not have. See `judge_probes` for its judge.")
     in_force = """FROM versions_in_force SEMI JOIN registered_judges
         USING (criterion, judge_version) WHERE criterion = $name ORDER BY week DESC LIMIT 1"""

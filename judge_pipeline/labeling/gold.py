@@ -77,18 +77,18 @@ SELECT trace_id, criterion, rubric_version, week, drawn, labels, note,
         WHEN len(decided) = 0 THEN 'unsure'
         WHEN len(decided) = 1 THEN 'single'
         WHEN n_for = len(decided) THEN 'unanimous'
-        WHEN is_score THEN 'mean'
+        WHEN is_averaged THEN 'mean'
         WHEN 2 * n_for > len(decided) THEN 'majority'
         ELSE 'disputed'
     END AS decided_by,
     CASE
         WHEN ruling IS NOT NULL THEN ruled_score
-        WHEN is_score THEN round(mean_score, 6)
+        WHEN is_averaged THEN round(mean_score, 6)
         WHEN decided_by <> 'disputed' THEN score_of[commonest]
     END AS score,
     CASE
         WHEN score IS NULL THEN IF(decided_by = 'disputed', 'disputed', 'unsure')
-        WHEN NOT is_score THEN coalesce(ruling, commonest)
+        WHEN NOT is_averaged THEN coalesce(ruling, commonest)
         WHEN pass_score IS NOT NULL THEN IF(score >= pass_score, 'pass', 'fail')
         ELSE levels[(round(score) - lowest + 1)::INT]
     END AS label,
@@ -146,7 +146,7 @@ def decide_gold(store: Store, settings: Settings) -> None:
         {
             "criterion": name,
             "rubric_version": version,
-            "is_score": rubric.kind == "score",
+            "is_averaged": rubric.grading.is_averaged,
             "levels": rubric.labels,
             "lowest": rubric.scale[0],
             "pass_score": settings.pass_score(name, rubric),

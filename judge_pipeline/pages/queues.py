@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from judge_pipeline.config.rubrics import OTHER_WAY_ROUND, Rubric
+from judge_pipeline.config.rubrics import Rubric
+from judge_pipeline.criteria.pairwise import OTHER_WAY_ROUND
 from judge_pipeline.hashing import digest
 from judge_pipeline.labeling.returns.inbox import PAGE_LOGS
 from judge_pipeline.labeling.sheets.sheet import load_sheet
@@ -59,14 +60,10 @@ class Card:
 
 
 def _choices(rubric: Rubric) -> list[Row]:
-    """A level's key is its score's last digit. On a scale of 0 to 10, the 10 is T."""
-    choices = [
-        {"name": name, "label": rubric.read_label(name), "key": name[0].lower()} for name in [*rubric.choices, "unsure"]
+    choices: list[Row] = [
+        {"name": name, "label": rubric.read_label(name), "key": rubric.grading.key_of(name)} for name in rubric.choices
     ]
-    for choice in choices[:-1] if rubric.kind == "score" else ():
-        score = rubric.score_of(str(choice["label"])) or 0
-        choice["key"] = "t" if (score, rubric.scale[0]) == (10, 0) else str(round(score) % 10)
-    return choices
+    return [*choices, {"name": "unsure", "label": "unsure", "key": "u"}]
 
 
 def annotators_cards(warehouse: Store, project: Project, name: str, item_id: str | None = None) -> list[Card]:
@@ -100,7 +97,7 @@ def adjudicators_cards(warehouse: Store, project: Project, name: str) -> list[Ca
         if not row["is_out"] and row["is_current"]:
             rulings = [each for each in row["opinions"] if each["role"] == "adjudicator"]
             # A pair's tier would say which model wrote which answer.
-            tier = "" if rubrics[criterion, version].kind == "pairwise" else f"tier {row['tier']}, "
+            tier = "" if rubrics[criterion, version].grading.judges_pairs else f"tier {row['tier']}, "
             cards.append(
                 Card(
                     digest(row["trace_id"], criterion, version),

@@ -3,8 +3,9 @@
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
-from judge_pipeline.config.rubrics import LABEL_WORDS, Rubric
+from judge_pipeline.config.rubrics import Rubric
 from judge_pipeline.config.settings import fold
+from judge_pipeline.criteria.pass_fail import LABEL_WORDS
 from judge_pipeline.ingest.limits import MAX_TITLE_ROWS
 from judge_pipeline.labeling.returns.exports import PASSED_ON
 from judge_pipeline.labeling.returns.records import LAYOUT

@@ -1,5 +1,6 @@
 """Joins of the facts that several stages read. They exist for the life of a connection."""
 
+from judge_pipeline.criteria.sql import judges_pairs
 from judge_pipeline.schema import TABLES
 from judge_pipeline.schema.table import Table, identifier
 
@@ -61,7 +62,7 @@ FROM trace_sample s
 JOIN traces t ON t.trace_id = s.trace_id AND t.week = s.week
 JOIN versions_in_force f ON f.week = s.week
 JOIN judge_versions j ON j.criterion = f.criterion AND j.judge_version = f.judge_version
-    AND (j.criterion_kind = 'pairwise') = (t.arm = 'pair')
+    AND {judges_pairs("j.criterion_kind")} = (t.arm = 'pair')
 LEFT JOIN verdicts v
     ON v.trace_id = s.trace_id AND v.week = s.week AND v.criterion = f.criterion AND v.judge_version = f.judge_version
     AND v."order" IS NULL;

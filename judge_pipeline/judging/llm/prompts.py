@@ -69,20 +69,13 @@ Criterion: {{ rubric.question }}
 STEPS_TEMPLATE = STEPS_BODY + signature.WRITING_STEPS
 
 
-def answer_field(rubric: Rubric) -> tuple[str, list[Any]]:
-    """The reply's second field, and what it may hold."""
-    return "score" if rubric.kind == "score" else "answer", [*map(int, rubric.choices)] if rubric.is_numbered else [
-        *rubric.choices
-    ]
-
-
 def reply_format(rubric: Rubric) -> dict[str, Any]:
-    field, answers = answer_field(rubric)
+    field = rubric.grading.reply_field
     schema = {
         "type": "object",
         "properties": {
             "reasoning": {"type": "string"},
-            field: {"type": "integer" if rubric.is_numbered else "string", "enum": answers},
+            field: {"type": "integer" if rubric.is_numbered else "string", "enum": rubric.grading.reply_values},
         },
         "required": ["reasoning", field],
         "additionalProperties": False,
@@ -110,7 +103,6 @@ def render_prompt(
     """Each text comes with its tags, so that a user's own template cannot leave one unfenced."""
     columns = (json.loads(trace.get("extra") or "null") or {}) | {"category": trace.get("category")}
     extra = {name: _fence("data", value) if isinstance(value, str) else value for name, value in columns.items()}
-    field, answers = answer_field(rubric)
     shown = "\n".join(_example(each) for each in examples)
     try:
         return _compiled(template).render(
@@ -118,8 +110,8 @@ def render_prompt(
             trace=_Columns(extra),
             examples=shown,
             steps=steps,
-            field=field,
-            answers=answers,
+            field=rubric.grading.reply_field,
+            answers=rubric.grading.reply_values,
             **_fenced(trace, order),
         )
     except Exception as error:
@@ -132,7 +124,8 @@ def names_in(template: str) -> set[str]:
         names = find_undeclared_variables(SandboxedEnvironment().parse(template))
     except TemplateSyntaxError as error:
         raise InputError(f"pipeline.yaml: the judge's template, line {error.lineno}: {error.message}.") from None
-    if unknown := names - (known := {*FENCED_FIELDS, "rubric", "trace", "examples", "steps", "field", "answers"}):
+    known = {*FENCED_FIELDS, "rubric", "trace", "examples", "steps", "field", "answers"}
+    if unknown := names - known:
         raise InputError(
             f"pipeline.yaml: the judge's template uses '{min(unknown)}'. It has: {', '.join(sorted(known))}."
         )

@@ -6,9 +6,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from judge_pipeline.config.rubrics import Rubric
-from judge_pipeline.judging.llm.prompts import answer_field, texts_of
-from judge_pipeline.judging.outcomes import Outcome, storable, unscored
-from judge_pipeline.judging.scores import outcome_of
+from judge_pipeline.judging.llm.prompts import texts_of
+from judge_pipeline.judging.outcomes import Outcome, outcome_of, storable, unscored
 
 NO_VERDICT = {
     "length": "truncated: the reply ran out of tokens. Raise max_tokens in the judge's parameters",
@@ -36,13 +35,23 @@ def read_reply(raw_reply: str | None, finish_reason: str | None, trace: Mapping[
     if not text:
         return unscored("empty reply: the model gave no answer")
     fields = _json_object(text) or _object_after_prose(text, trace) or {"answer": text}
-    given = [fields[name] for name in dict.fromkeys((answer_field(rubric)[0], "answer")) if name in fields]
-    answer = given[0] if len(given) == 1 else None
+    reasoning = fields.get("reasoning")
+    stored_reasoning = storable(reasoning) if isinstance(reasoning, str) else None
+    return outcome_of(rubric.grading.read_reply, _answer_in(fields, rubric), stored_reasoning)
+
+
+def _answer_in(fields: Mapping[str, Any], rubric: Rubric) -> str:
+    """Return the reply's one answer without its decoration, or else an empty text."""
+    given = [fields[name] for name in {rubric.grading.reply_field, "answer"} if name in fields]
+    if len(given) != 1:
+        return ""
+    (answer,) = given
     if rubric.is_numbered and type(answer) in (int, float):
         answer = str(answer).removesuffix(".0")
-    bare = BARE_ANSWER.fullmatch(answer) if isinstance(answer, str) and len(answer) < 200 else None
-    reasoning = fields.get("reasoning")
-    return outcome_of(rubric, bare[1] if bare else "", storable(reasoning) if isinstance(reasoning, str) else None)
+    if not isinstance(answer, str) or len(answer) >= 200:
+        return ""
+    bare = BARE_ANSWER.fullmatch(answer)
+    return bare[1] if bare else ""
 
 
 def _object_after_prose(text: str, trace: Mapping[str, Any]) -> dict[str, Any]:

@@ -1,6 +1,11 @@
-"""Judges whose verdicts another tool recorded. Plain pass/fail ones need no text, so they stay in SQL."""
+"""Judges whose verdicts another tool recorded. Those that are stored as they were recorded stay in SQL."""
 
+from judge_pipeline.criteria.sql import by_kind
 from judge_pipeline.warehouse.store import Row, Store
+
+# Of the judge version `j`. A score has to be checked against its scale, and a pair's two orders combined.
+NEEDS_READING = by_kind("j.criterion_kind", lambda kind: kind.is_averaged or kind.judges_pairs)
+IS_JUDGED_IN_SQL = f"j.kind = 'recorded' AND NOT {NEEDS_READING}"
 
 
 def judge_recorded(store: Store, wanted: str) -> None:
@@ -16,7 +21,7 @@ def judge_recorded(store: Store, wanted: str) -> None:
             FROM ({wanted}) w
             JOIN registered_judges j ON j.criterion = w.criterion AND j.judge_version = w.judge_version
             LEFT JOIN recorded_verdicts r ON r.trace_id = w.trace_id AND r.criterion = w.criterion AND r.judge = j.name
-            WHERE j.kind = 'recorded' AND j.criterion_kind = 'pass_fail'
+            WHERE {IS_JUDGED_IN_SQL}
             QUALIFY row_number() OVER (
                 PARTITION BY w.trace_id, w.criterion, w.judge_version ORDER BY r.sequence DESC
             ) = 1

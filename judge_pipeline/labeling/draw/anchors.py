@@ -4,13 +4,16 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from datetime import date
 
+from judge_pipeline.criteria.sql import by_kind
 from judge_pipeline.warehouse.store import Store
 from judge_pipeline.weeks import WEEK
+
+LEEWAY = by_kind("criterion_kind", lambda kind: kind.leeway)
 
 # A first label that was a slip would come back as a flip, and slips into Fail are the likeliest to be picked. So an
 # anchor's label must be confirmed: by the other people who gave one, or where there are none by the judge.
 # A score below the person's mean counts as a Fail here, and one within a level of theirs confirms it.
-FIRST_LABELS = """
+FIRST_LABELS = f"""
 WITH firsts AS (
     SELECT i.trace_id, t.week, e.criterion, e.rubric_version, arg_min(e.label, e.sequence) AS label,
         arg_min_null(e.score, e.sequence) AS score
@@ -36,7 +39,7 @@ judged AS (
 ),
 checked AS (
     SELECT trace_id, week, criterion, score, avg(score) OVER (PARTITION BY criterion) AS usual,
-        scores IS NOT NULL AS has_other_readers, IF(criterion_kind = 'score', 1, 0) AS leeway,
+        scores IS NOT NULL AS has_other_readers, coalesce({LEEWAY}, 0) AS leeway,
         CASE WHEN has_other_readers THEN 2 * len(list_filter(scores, lambda other: abs(other - score) <= leeway))
                 >= len(scores)
             ELSE verdict = label OR abs(judges_score - score) <= leeway
@@ -70,11 +73,17 @@ def anchors_for(store: Store, annotator: str, week: date, size: int, pairs: bool
 
 def balance(failed: Mapping[str, Sequence[str]], kept: list[str], size: int) -> list[str]:
     """Add traces, earliest first, so that each criterion comes as near to half Fail as its Fails allow."""
-    chosen, criteria = list(kept), {criterion for each in failed.values() for criterion in each}
-    while len(chosen) < size and (left := [trace for trace in failed if trace not in chosen]):
-        fails = Counter(criterion for trace in chosen for criterion in failed.get(trace, ()))
-        half = (len(chosen) + 1) / 2
-        chosen.append(
-            min(left, key=lambda trace: sum((fails[name] + (name in failed[trace]) - half) ** 2 for name in criteria))
-        )
+    chosen = list(kept)
+    criteria = {criterion for each in failed.values() for criterion in each}
+
+    def imbalance_with(candidate: str) -> float:
+        traces = [*chosen, candidate]
+        fails = Counter(criterion for trace in traces for criterion in failed.get(trace, ()))
+        return sum((fails[criterion] - len(traces) / 2) ** 2 for criterion in criteria)
+
+    left = [trace for trace in failed if trace not in chosen]
+    while left and len(chosen) < size:
+        best = min(left, key=imbalance_with)
+        left.remove(best)
+        chosen.append(best)
     return chosen

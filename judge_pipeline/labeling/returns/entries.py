@@ -4,8 +4,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from judge_pipeline.config.rubrics import LABEL_WORDS, OTHER_WAY_ROUND, Rubric
+from judge_pipeline.config.rubrics import Rubric
 from judge_pipeline.config.settings import SHEET_COLUMNS, Settings, fold
+from judge_pipeline.criteria.pairwise import OTHER_WAY_ROUND
+from judge_pipeline.criteria.pass_fail import LABEL_WORDS
 from judge_pipeline.ingest.errors import UnreadableFileError
 from judge_pipeline.labeling.returns.records import Record
 from judge_pipeline.spreadsheets import without_text_mark

@@ -1,5 +1,6 @@
 """Deal a week's items to the annotators, under blind ids."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from datetime import date
 from itertools import chain, count
@@ -34,18 +35,20 @@ def deal_items(store: Store, settings: Settings, week: date) -> None:
         for row in store.rows("FROM versions_in_force WHERE week = $week", week=week)
         if row["criterion"] in settings.criteria and (row["criterion"], row["rubric_version"]) in wordings
     ]
-    units = sorted({settings.criteria[row["criterion"]].kind == "pairwise" for row in in_force})
+    # Single answers and pairs go on separate sheets.
+    rubrics_by_unit: dict[bool, dict[str, str]] = defaultdict(dict)
+    for row in in_force:
+        pairs = settings.criteria[row["criterion"]].grading.judges_pairs
+        rubrics_by_unit[pairs][row["criterion"]] = row["rubric_version"]
     with store.transaction():
-        for pairs in units:
-            audit, shared = (store.column(query, week=week, pairs=pairs) for query in (AUDIT, SHARED))
-            rubrics = {
-                row["criterion"]: row["rubric_version"]
-                for row in in_force
-                if (settings.criteria[row["criterion"]].kind == "pairwise") == pairs
-            }
-            for turn, annotator in enumerate(settings.annotators if audit or shared else ()):
+        for pairs, rubrics in sorted(rubrics_by_unit.items()):
+            audit = store.column(AUDIT, week=week, pairs=pairs)
+            shared = store.column(SHARED, week=week, pairs=pairs)
+            if not audit and not shared:
+                continue
+            for turn, annotator in enumerate(settings.annotators):
                 kinds = {"audit": audit[turn :: len(settings.annotators)], "shared": shared}
-                sheet = f"{annotator}-pairs" if pairs and len(units) > 1 else annotator
+                sheet = f"{annotator}-pairs" if pairs and len(rubrics_by_unit) > 1 else annotator
                 if is_first:
                     kinds["anchor"] = anchors_for(store, annotator, week, settings.labels.anchors, pairs)
                 else:
@@ -77,7 +80,7 @@ def record_sheet(
     )
     if not items:
         return
-    is_pairs = any(settings.criteria[name].kind == "pairwise" for name in rubrics)
+    is_pairs = any(settings.criteria[name].grading.judges_pairs for name in rubrics)
     where = {"week": week, "sheet": sheet}
     store.append(
         ITEMS,

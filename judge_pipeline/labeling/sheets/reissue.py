@@ -42,7 +42,7 @@ def reissue(store: Store, project: Project, criterion: str, week: date | None, s
         f"FROM ({WEEKS_ITEMS}) SEMI JOIN ({OF_ITS_KIND}) USING (trace_id) ORDER BY kind, md5(trace_id)",
         week=week,
         criterion=criterion,
-        pairs=settings.criteria[criterion].kind == "pairwise",
+        pairs=settings.criteria[criterion].grading.judges_pairs,
     )
     items = [row for row in items if row["trace_id"] not in asked and (row["kind"] == "shared" or not shared_only)]
     if week is None or not items:
