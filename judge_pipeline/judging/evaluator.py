@@ -1,14 +1,13 @@
 """Reach a verdict on each task: the gate first, then the judge's votes."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import suppress
-from functools import cache
+from contextlib import ExitStack, closing, contextmanager
 
 from judge_pipeline.criteria.pairwise import OTHER_WAY_ROUND
 from judge_pipeline.errors import InputError
 from judge_pipeline.judging.checks.loading import LoadedCheck, load_check
-from judge_pipeline.judging.llm.call_pool import CallKey
-from judge_pipeline.judging.llm.calls import Caller, Question
+from judge_pipeline.judging.llm.call_pool import CallPool, Question
+from judge_pipeline.judging.llm.client import CallKey
 from judge_pipeline.judging.llm.failures import CallError
 from judge_pipeline.judging.llm.replies import read_reply
 from judge_pipeline.judging.outcomes import RETRIED_CAUSES, Cause, Outcome, Task, failed, outcome_of, unscored
@@ -24,124 +23,187 @@ from judge_pipeline.warehouse.store import Row, Store
 
 # A call's take is its round times this, plus its repeat.
 TAKES_A_ROUND = 100
+CallResults = Mapping[CallKey, Row | CallError]
 # Gives the outcome once the calls are answered, or None while one has to wait.
-Pending = Callable[[Mapping[CallKey, Row | CallError]], Outcome | None]
+Pending = Callable[[CallResults], Outcome | None]
 
 
-class Panel:
-    def __init__(self, store: Store, project: Project, caller: Caller) -> None:
-        self._store, self._project, self._caller = store, project, caller
+def _settled(outcome: Outcome | None) -> Pending:
+    """Wrap an outcome that needs no call."""
+    return lambda _: outcome
+
+
+class Evaluator:
+    """It goes over its tasks twice: first to gather their questions for the call pool, then to read the replies."""
+
+    def __init__(self, store: Store, project: Project, call_pool: CallPool) -> None:
+        self._store = store
+        self._project = project
+        self._call_pool = call_pool
         self._redactor = Redactor()
-        self.spec = cache(lambda criterion, version: stored_spec(store, project, criterion, version))
+        self._specs: dict[tuple[str, str], JudgeSpec] = {}
         self._checks: dict[str, LoadedCheck | None] = {}
         self._steps: dict[str, str | Outcome | None] = {}
-        self._troubles: dict[str, list[str]] = {}
+        self._failures_by_criterion: dict[str, list[str]] = {}
+        # These three belong to the tasks at hand.
+        self._trace_ids: list[str] = []
         self._questions: dict[CallKey, Question] = {}
+        self._recorded: dict[tuple[str, str, str, str], Row] | None = None
+
+    @property
+    def stopped(self) -> str | None:
+        """What stopped the calls, if anything did."""
+        return self._call_pool.stopped
 
     def judge(self, tasks: Sequence[Task], advance: Callable[[int], None]) -> list[tuple[Task, Outcome]]:
-        """Tasks that have to wait, as for the budget, are left out."""
+        """Return each task with its outcome. Tasks that have to wait, as for the budget, are left out."""
+        self._trace_ids = [task.trace["trace_id"] for task in tasks]
         self._questions = {}
-        self._recorded = cache(lambda: recorded_rows(self._store, [task.trace["trace_id"] for task in tasks]))
-        pending = [self._begin_task(self.spec(task.criterion, task.judge_version), task) for task in tasks]
+        self._recorded = None
+        begun = [(task, self._begin_task(task)) for task in tasks]
         advance(len(tasks) - len(self._questions))
-        answers = self._caller.answer(self._questions, advance)
-        patterns = self._project.settings.traces.redact
-        outcomes = [
-            (task, outcome.redacted(patterns))
-            for task, each in zip(tasks, pending, strict=True)
-            if (outcome := each(answers))
-        ]
-        for task, outcome in outcomes:
+        results = self._call_pool.answer(self._questions, advance)
+        outcomes = []
+        for task, pending in begun:
+            outcome = pending(results)
+            if outcome is None:
+                continue
+            outcome = outcome.redacted(self._project.settings.traces.redact)
             if outcome.reason and outcome.cause in RETRIED_CAUSES:
-                self._troubles.setdefault(task.criterion, []).append(outcome.reason)
+                self._failures_by_criterion.setdefault(task.criterion, []).append(outcome.reason)
+            outcomes.append((task, outcome))
         return outcomes
 
-    def _begin_task(self, spec: JudgeSpec, task: Task) -> Pending:
-        if task.trace["is_erased"] and (spec.kind != "recorded" or task.trace["is_cut"]):
-            return lambda _: unscored("erased: its text is gone")
-        if task.trace["is_cut"]:
-            return lambda _: unscored("cut: the tool that logged the trace left out part of its text")
-        if not spec.rubric.grading.judges_pairs:
-            return self._begin(spec, task)
-        orders = [order for order in ("ab", "ba") if spec.kind != "recorded" or self._record(spec, task, order)]
-        each = {order: self._begin(spec, task._replace(order=order)) for order in orders or ["ab"]}
-        return lambda answers: both_orders({order: pending(answers) for order, pending in each.items()})
+    def warnings(self, command: str | None = None) -> list[Problem]:
+        """Return what was left undone. `command` is what finishes it, where that is not a run of the week."""
+        warnings = []
+        for week, budget in sorted(self._call_pool.budgets.items()):
+            if budget.refused:
+                remedy = command or f"run --week {week}"
+                warnings.append(
+                    f"Week {week} reached {budget.limit_reached}, and {budget.refused:,} calls are pending. "
+                    f"Raise the limit and run `judge-pipeline {remedy}`; no call is paid twice."
+                )
+        for criterion, reasons in self._failures_by_criterion.items():
+            warnings.append(
+                f"{len(reasons):,} traces are unscored on '{criterion}' ({reasons[0]}). "
+                "They are tried again when their week is next run."
+            )
+        return [Problem(warning) for warning in warnings]
 
-    def _record(self, spec: JudgeSpec, task: Task, order: str) -> Row | None:
-        return self._recorded().get((task.trace["trace_id"], task.criterion, spec.name, order))
+    def _spec_of(self, task: Task) -> JudgeSpec:
+        key = task.criterion, task.judge_version
+        if key not in self._specs:
+            self._specs[key] = stored_spec(self._store, self._project, *key)
+        return self._specs[key]
+
+    def _begin_task(self, task: Task) -> Pending:
+        spec = self._spec_of(task)
+        if task.trace["is_erased"] and (spec.kind != "recorded" or task.trace["is_cut"]):
+            return _settled(unscored("erased: its text is gone"))
+        if task.trace["is_cut"]:
+            return _settled(unscored("cut: the tool that logged the trace left out part of its text"))
+        if spec.rubric.grading.judges_pairs:
+            return self._begin_pair(spec, task)
+        return self._begin(spec, task)
+
+    def _begin_pair(self, spec: JudgeSpec, task: Task) -> Pending:
+        orders = ["ab", "ba"]
+        if spec.kind == "recorded":
+            # Another tool may have asked in one order only.
+            orders = [order for order in orders if self._record(spec, task, order)] or ["ab"]
+        by_order = {order: self._begin(spec, task._replace(order=order)) for order in orders}
+        return lambda results: both_orders({order: pending(results) for order, pending in by_order.items()})
 
     def _begin(self, spec: JudgeSpec, task: Task) -> Pending:
         if spec.gate:
             gated = self._run_check(spec.gate, task)
             if gated is None or gated.verdict == "fail":
-                return lambda _: gated
+                return _settled(gated)
         if spec.kind == "check":
-            return lambda _: self._run_check(spec, task)
+            return _settled(self._run_check(spec, task))
         if spec.kind == "recorded":
-            if (row := self._record(spec, task, task.order or "ab")) and row["verdict"]:
-                return lambda _: outcome_of(spec.rubric.grading.read_recorded, row["verdict"], row["reasoning"])
-            return lambda _: unscored(f"not recorded: verdicts/ has no verdict from {spec.name}")
-        votes = [self._begin(member, task) for member in spec.members]
-        votes = votes or [self._ask(spec, task, repeat) for repeat in range(spec.judge.repeats)]
-        return lambda answers: majority([vote(answers) for vote in votes])
+            return _settled(self._read_record(spec, task))
+        if spec.members:
+            votes = [self._begin(member, task) for member in spec.members]
+        else:
+            votes = [self._ask(spec, task, repeat) for repeat in range(spec.judge.repeats)]
+        return lambda results: majority([vote(results) for vote in votes])
+
+    def _record(self, spec: JudgeSpec, task: Task, order: str) -> Row | None:
+        if self._recorded is None:
+            self._recorded = recorded_rows(self._store, self._trace_ids)
+        return self._recorded.get((task.trace["trace_id"], task.criterion, spec.name, order))
+
+    def _read_record(self, spec: JudgeSpec, task: Task) -> Outcome:
+        row = self._record(spec, task, task.order or "ab")
+        if row is None or not row["verdict"]:
+            return unscored(f"not recorded: verdicts/ has no verdict from {spec.name}")
+        return outcome_of(spec.rubric.grading.read_recorded, row["verdict"], row["reasoning"])
 
     def _ask(self, spec: JudgeSpec, task: Task, repeat: int) -> Pending:
         steps = self._steps_of(spec, task) if spec.judge.g_eval else ""
         if not isinstance(steps, str):
-            return lambda _: steps
+            return _settled(steps)
         key = CallKey(spec.request, task.trace["trace_id"], task.order, task.round * TAKES_A_ROUND + repeat)
         self._questions[key] = Question(spec, task, steps)
-
-        def read(answers: Mapping[CallKey, Row | CallError]) -> Outcome | None:
-            answer = answers.get(key)
-            if answer is None or isinstance(answer, CallError):
-                return failed(Cause.CALL_FAILED, answer) if answer else None
-            outcome = read_reply(answer["raw_reply"], answer["finish_reason"], task.trace, spec.rubric)
-            if task.order == "ba":
-                outcome = outcome._replace(verdict=OTHER_WAY_ROUND.get(outcome.verdict, outcome.verdict))
-            return weighted(outcome, spec.rubric, answer["logprobs"]) if spec.judge.g_eval else outcome
-
-        return read
+        return lambda results: _read_call(spec, task, results.get(key))
 
     def _steps_of(self, spec: JudgeSpec, task: Task) -> str | Outcome | None:
-        """The stored call freezes them. Without them the trace waits, or is unscored if that call failed."""
+        """Return G-Eval's steps. Without them the trace waits, or is unscored if the call for them failed."""
         if spec.request not in self._steps:
-            key = CallKey(spec.for_steps.request, "evaluation steps")
-            answer = self._caller.answer({key: Question(spec.for_steps, task)}, lambda _: None).get(key)
-            if isinstance(answer, dict):
-                self._steps[spec.request] = answer["raw_reply"] or ""
-                update = "UPDATE registered_judges SET steps = $steps WHERE list_contains(requests, $request)"
-                self._store.execute(update, steps=answer["raw_reply"], request=spec.request)
-            else:
-                waiting = None if self._caller.makes_calls else ""
-                self._steps[spec.request] = failed(Cause.CALL_FAILED, answer) if answer else waiting
+            self._steps[spec.request] = self._ask_for_steps(spec, task)
         return self._steps[spec.request]
+
+    def _ask_for_steps(self, spec: JudgeSpec, task: Task) -> str | Outcome | None:
+        """The stored call freezes them."""
+        key = CallKey(spec.for_steps.request, "evaluation steps")
+        call = self._call_pool.answer({key: Question(spec.for_steps, task)}, lambda _: None).get(key)
+        if call is None:
+            # A dry run goes on without them, so that it counts the calls that would follow.
+            return None if self._call_pool.makes_calls else ""
+        if isinstance(call, CallError):
+            return failed(Cause.CALL_FAILED, call)
+        update = "UPDATE registered_judges SET steps = $steps WHERE list_contains(requests, $request)"
+        self._store.execute(update, steps=call["raw_reply"], request=spec.request)
+        return call["raw_reply"] or ""
 
     def _run_check(self, spec: JudgeSpec, task: Task) -> Outcome | None:
         if spec.version not in self._checks:
-            self._checks[spec.version] = None
-            # An old version's check may be gone or edited. Other code must not judge in its name.
-            with suppress(InputError):
-                if (
-                    spec.judge.check
-                    and (check := load_check(self._project, spec.judge.check)).source_digest == spec.check_source
-                ):
-                    self._checks[spec.version] = check
-        loaded = self._checks[spec.version]
-        seconds = self._project.settings.judging.check_timeout_seconds
-        return loaded.run(task.trace, self._redactor, seconds) if loaded else None
+            self._checks[spec.version] = self._load_unchanged_check(spec)
+        check = self._checks[spec.version]
+        if check is None:
+            return None
+        return check.run(task.trace, self._redactor, self._project.settings.judging.check_timeout_seconds)
 
-    def warnings(self, command: str | None = None) -> Iterator[Problem]:
-        """`command` is what finishes the work, where that is not a run of the week."""
-        for week, budget in sorted(self._caller.budgets.items()):
-            if budget.refused:
-                remedy = command or f"run --week {week}"
-                yield Problem(
-                    f"Week {week} reached {budget.limit_reached}, and {budget.refused:,} calls are pending. "
-                    f"Raise the limit and run `judge-pipeline {remedy}`; no call is paid twice."
-                )
-        for criterion, reasons in self._troubles.items():
-            yield Problem(
-                f"{len(reasons):,} traces are unscored on '{criterion}' ({reasons[0]}). "
-                "They are tried again when their week is next run."
-            )
+    def _load_unchanged_check(self, spec: JudgeSpec) -> LoadedCheck | None:
+        """An old version's check may be gone or edited. Other code must not judge in its name."""
+        if spec.judge.check is None:
+            return None
+        try:
+            check = load_check(self._project, spec.judge.check)
+        except InputError:
+            return None
+        return check if check.source_digest == spec.check_source else None
+
+
+def _read_call(spec: JudgeSpec, task: Task, call: Row | CallError | None) -> Outcome | None:
+    if call is None:
+        return None
+    if isinstance(call, CallError):
+        return failed(Cause.CALL_FAILED, call)
+    outcome = read_reply(call["raw_reply"], call["finish_reason"], task.trace, spec.rubric)
+    if task.order == "ba":
+        outcome = outcome._replace(verdict=OTHER_WAY_ROUND.get(outcome.verdict, outcome.verdict))
+    if spec.judge.g_eval:
+        outcome = weighted(outcome, spec.rubric, call["logprobs"])
+    return outcome
+
+
+@contextmanager
+def open_evaluator(store: Store, project: Project, call_pool: CallPool | None = None) -> Iterator[Evaluator]:
+    """Open one stretch of judging, with one event loop and one count of the budget. A given pool stays open."""
+    with ExitStack() as stack:
+        if call_pool is None:
+            call_pool = stack.enter_context(closing(CallPool(store, project)))
+        yield Evaluator(store, project, call_pool)

@@ -26,6 +26,8 @@ ORDER BY first_seen LIMIT 1
 def examples_for(store: Store, criterion: str, spec: JudgeSpec, wanted: int) -> tuple[Row, ...]:
     """Those frozen before, while all are in the train split and not erased. There are none until there are enough."""
     if frozen := store.value(FROZEN, criterion=criterion, recipe=spec.recipe):
-        return max((part.examples for part in JudgeSpec.model_validate_json(frozen).parts()), key=len)
+        return JudgeSpec.model_validate_json(frozen).all_examples
     train = store.rows(TRAIN, criterion=criterion, rubric_version=spec.rubric.version, wanted=wanted)
-    return tuple(row | {"label": spec.rubric.label_of(row["score"])} for row in train) if len(train) == wanted else ()
+    if len(train) < wanted:
+        return ()
+    return tuple(row | {"label": spec.rubric.label_of(row["score"])} for row in train)

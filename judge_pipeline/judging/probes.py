@@ -2,7 +2,7 @@
 
 from datetime import date
 
-from judge_pipeline.judging.evaluator import Panel
+from judge_pipeline.judging.evaluator import Evaluator
 from judge_pipeline.judging.outcomes import Cause, Outcome, Task
 from judge_pipeline.progress import track
 from judge_pipeline.project import Project
@@ -42,26 +42,26 @@ FROM ({LLM_JUDGES}) JOIN judge_anchors USING (criterion, judge_version) ANTI JOI
 """
 
 
-def probe_stability(store: Store, project: Project, panel: Panel, week: date) -> None:
+def probe_stability(store: Store, project: Project, evaluator: Evaluator, week: date) -> None:
     """Round 0 is the production verdict itself, so it costs nothing."""
     probes = project.settings.judging.probes
     wanted = store.rows(
         STABILITY, week=week, criteria=[*project.settings.criteria], repeats=probes.repeats, size=probes.items
     )
-    _probe(store, panel, week, STABILITY_VERDICTS, "stability", wanted)
+    _probe(store, evaluator, week, STABILITY_VERDICTS, "stability", wanted)
 
 
-def probe_anchors(store: Store, project: Project, panel: Panel, week: date) -> None:
+def probe_anchors(store: Store, project: Project, evaluator: Evaluator, week: date) -> None:
     """Only the latest week: its calls are the ones that were made now, by the judge as it is now."""
     if week != store.value("SELECT max(week) FROM trace_sample") or not project.settings.judging.probes.anchors:
         return
     where = {"week": week, "criteria": [*project.settings.criteria]}
     store.execute(FREEZE_ANCHORS, **where, size=project.settings.judging.probes.anchors)
     # A round of the week's own makes each call a fresh one, once.
-    _probe(store, panel, week, ANCHOR_VERDICTS, "anchors", store.rows(ANCHORS, **where, round=week.toordinal()))
+    _probe(store, evaluator, week, ANCHOR_VERDICTS, "anchors", store.rows(ANCHORS, **where, round=week.toordinal()))
 
 
-def _probe(store: Store, panel: Panel, week: date, table: Table, title: str, wanted: list[Row]) -> None:
+def _probe(store: Store, evaluator: Evaluator, week: date, table: Table, title: str, wanted: list[Row]) -> None:
     """Ask for those of the wanted verdicts that the table lacks. A failed call is left for the next run."""
     stored = f"SELECT (criterion, judge_version, trace_id, round) FROM {table.name} WHERE week = $week"
     done = set(store.column(stored, week=week))
@@ -72,7 +72,7 @@ def _probe(store: Store, panel: Panel, week: date, table: Table, title: str, wan
     traces = {trace["trace_id"]: trace for trace in found}
     tasks = [Task(traces[trace_id], criterion, version, week, round) for criterion, version, trace_id, round in missing]
     with track(f"Probing the judge's {title}", len(tasks)) as advance:
-        outcomes = panel.judge(tasks, advance)
+        outcomes = evaluator.judge(tasks, advance)
     rows = [
         {
             "week": week,

@@ -1,48 +1,22 @@
 """Give wanted verdicts to their judges, a chunk at a time, and store what comes back."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 from judge_pipeline.criteria.sql import judges_pairs
-from judge_pipeline.judging.evaluator import Panel
-from judge_pipeline.judging.llm.calls import Caller
+from judge_pipeline.judging.evaluator import Evaluator
 from judge_pipeline.judging.outcomes import RETRIED_CAUSES, Outcome, Task
 from judge_pipeline.judging.recorded.applying import IS_JUDGED_IN_SQL, judge_recorded
 from judge_pipeline.progress import track
-from judge_pipeline.project import Project
 from judge_pipeline.schema.judging import JUDGE_VERDICTS
-from judge_pipeline.warehouse.problems import Problem
 from judge_pipeline.warehouse.store import Store
 
 CHUNK_SIZE = 2000
 
 
-class Sitting(NamedTuple):
-    """One stretch of judging, with one event loop and one count of the budget."""
-
-    panel: Panel
-    caller: Caller
-
-    @property
-    def stopped(self) -> str | None:
-        return self.caller.stopped
-
-    @property
-    def warnings(self) -> list[Problem]:
-        return [] if self.stopped else list(self.panel.warnings())
-
-
-@contextmanager
-def judging(store: Store, project: Project, caller: Caller | None = None) -> Iterator[Sitting]:
-    with ExitStack() as stack:
-        caller = caller or stack.enter_context(closing(Caller(store, project)))
-        yield Sitting(Panel(store, project, caller), caller)
-
-
 def run_judges(
-    store: Store, panel: Panel, description: str, wanted: str, redo: bool = False, **parameters: Any
+    store: Store, evaluator: Evaluator, description: str, wanted: str, redo: bool = False, **parameters: Any
 ) -> None:
     """Fill in the verdicts that the query `wanted` lists, and with `redo` derive again those that exist.
 
@@ -72,7 +46,7 @@ def run_judges(
     total = store.value("SELECT count(*) FROM judging_work")
     with track(description, total) as advance:
         for tasks in _chunks(store):
-            _store_verdicts(store, panel.judge(tasks, advance))
+            _store_verdicts(store, evaluator.judge(tasks, advance))
     store.execute("DROP TABLE judging_work")
 
 

@@ -67,15 +67,18 @@ class JudgeSpec(BaseModel):
         """What is asked of a provider that can give it."""
         if self.template == STEPS_TEMPLATE:
             return {}
-        return {"response_format": reply_format(self.rubric)} | (
-            {"logprobs": True, "top_logprobs": 15} if self.judge.g_eval else {}
-        )
+        parameters: dict[str, Any] = {"response_format": reply_format(self.rubric)}
+        if self.judge.g_eval:
+            parameters.update(logprobs=True, top_logprobs=15)
+        return parameters
 
     @property
     def kind(self) -> str:
-        return (
-            "ensemble" if self.members else "model" if self.judge.model else "check" if self.judge.check else "recorded"
-        )
+        if self.members:
+            return "ensemble"
+        if self.judge.model:
+            return "model"
+        return "check" if self.judge.check else "recorded"
 
     @property
     def name(self) -> str:
@@ -93,12 +96,19 @@ class JudgeSpec(BaseModel):
     def models(self) -> list["JudgeSpec"]:
         return [part for part in self.parts() if part.kind == "model"]
 
+    @property
+    def all_examples(self) -> tuple[Example, ...]:
+        """Each part takes the first few of one list, so the longest holds them all."""
+        return max((part.examples for part in self.parts()), key=len)
+
     def with_examples(self, change: Callable[[tuple[Example, ...]], tuple[Example, ...]]) -> "JudgeSpec":
         """The same judge with its examples changed, and those of its members. It keeps the calls that were paid for."""
         fields = {name: getattr(self, name) for name in JudgeSpec.model_fields}
-        if (examples := change(self.examples)) != self.examples:
-            fields |= {"examples": examples, "request_before": self.request}
-        return JudgeSpec(**fields | {"members": tuple(member.with_examples(change) for member in self.members)})
+        fields["members"] = tuple(member.with_examples(change) for member in self.members)
+        examples = change(self.examples)
+        if examples != self.examples:
+            fields.update(examples=examples, request_before=self.request)
+        return JudgeSpec(**fields)
 
     def prompt(self, trace: dict[str, Any], order: str | None = None, steps: str = "") -> str:
         return render_prompt(self.template or "", self.rubric, trace, self.examples, order, steps)

@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 from judge_pipeline.config.criteria import Criterion
 from judge_pipeline.errors import InputError, PipelineError
-from judge_pipeline.judging.runner import judging, run_judges
+from judge_pipeline.judging.evaluator import open_evaluator
+from judge_pipeline.judging.runner import run_judges
 from judge_pipeline.judging.versions import register, stored_spec
 from judge_pipeline.project import Project
 from judge_pipeline.warehouse.store import Row, Store
@@ -52,15 +53,15 @@ def try_judge(store: Store, project: Project, name: str, draft: Criterion, limit
             "hand-picked labels, and run. After a change of wording, use `judge-pipeline relabel --shared`."
         )
     paying_week = latest["week"] if latest else last_complete_week(project.settings.timezone)
-    with judging(store, project) as sitting:
+    with open_evaluator(store, project) as evaluator:
         versions = [spec.version for spec in specs.values()]
-        run_judges(store, sitting.panel, "Trying", WANTED, False, **dev, versions=versions, paying_week=paying_week)
-    if sitting.stopped:
-        raise PipelineError(sitting.stopped)
+        run_judges(store, evaluator, "Trying", WANTED, False, **dev, versions=versions, paying_week=paying_week)
+    if evaluator.stopped:
+        raise PipelineError(evaluator.stopped)
     trials = [
         Trial(title, spec.name, spec.version, store.rows(RESULTS, **dev, version=spec.version))
         for title, spec in specs.items()
     ]
     common = set.intersection(*({row["trace_id"] for row in each.results} for each in trials))
     trials = [each._replace(results=[row for row in each.results if row["trace_id"] in common]) for each in trials]
-    return trials, [problem.message for problem in sitting.panel.warnings("try")]
+    return trials, [problem.message for problem in evaluator.warnings("try")]

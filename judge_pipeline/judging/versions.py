@@ -17,16 +17,23 @@ from judge_pipeline.warehouse.store import Store, now
 
 def register_current(store: Store, project: Project) -> dict[str, JudgeSpec]:
     """Store the judges that pipeline.yaml gives each criterion, and return those that are to be in force."""
-    specs, beside = {}, []
+    specs = {}
+    beside = []
     for name, criterion in project.settings.criteria.items():
         specs[name] = register(store, project, name, criterion.rubric, criterion.judge)
-        others = [("challenger", label, judge) for label, judge in criterion.challengers.items()]
-        for role, label, judge in [*others, *(("stratum", None, Judge(check=check)) for check in criterion.strata)]:
+        for label, judge in criterion.challengers.items():
             spec = register(store, project, name, criterion.rubric, judge)
-            row = {"role": role, "name": label or spec.name, "judge_version": spec.version, "is_free": not spec.models}
-            beside.append({"criterion": name} | row)
+            beside.append(_side_judge(name, "challenger", label or spec.name, spec))
+        for check in criterion.strata:
+            spec = register(store, project, name, criterion.rubric, Judge(check=check))
+            beside.append(_side_judge(name, "stratum", spec.name, spec))
     store.replace(SIDE_JUDGES, beside)
     return specs
+
+
+def _side_judge(criterion: str, role: str, name: str, spec: JudgeSpec) -> dict[str, Any]:
+    is_free = not spec.models
+    return {"criterion": criterion, "role": role, "name": name, "judge_version": spec.version, "is_free": is_free}
 
 
 def register(store: Store, project: Project, criterion: str, rubric: Rubric, judge: Judge) -> JudgeSpec:
@@ -35,9 +42,8 @@ def register(store: Store, project: Project, criterion: str, rubric: Rubric, jud
         spec = resolve(project, rubric, judge, examples_for(store, criterion, spec, wanted))
     key = {"criterion": criterion, "judge_version": spec.version}
     where = "criterion = $criterion AND judge_version = $judge_version"
-    before: dict[str, Any] = next(
-        iter(store.rows(f"FROM registered_judges WHERE {where}", **key)), {"spec": "null", "first_seen": now()}
-    )
+    known = store.rows(f"FROM registered_judges WHERE {where}", **key)
+    before: dict[str, Any] = known[0] if known else {"spec": "null", "first_seen": now()}
     written = spec.model_dump_json(exclude_defaults=True)
     # A known version is rewritten only to keep its latest timeout and key variable.
     if json.loads(before["spec"]) != json.loads(written):
@@ -50,7 +56,7 @@ def register(store: Store, project: Project, criterion: str, rubric: Rubric, jud
             "recipe": spec.recipe,
             "models": [model.name for model in spec.models],
             "requests": [model.request for model in spec.models],
-            "example_ids": [each["trace_id"] for each in max((part.examples for part in spec.parts()), key=len)],
+            "example_ids": [each["trace_id"] for each in spec.all_examples],
             "first_seen": before["first_seen"],
             "steps": before.get("steps"),
         }

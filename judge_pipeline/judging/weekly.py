@@ -3,11 +3,12 @@
 from collections.abc import Mapping
 from datetime import date
 
+from judge_pipeline.judging.evaluator import Evaluator, open_evaluator
 from judge_pipeline.judging.labelled import WANTED_FOR_LABELS
-from judge_pipeline.judging.llm.calls import Caller
+from judge_pipeline.judging.llm.call_pool import CallPool
 from judge_pipeline.judging.outcomes import RETRIED_CAUSES
 from judge_pipeline.judging.probes import probe_anchors, probe_stability
-from judge_pipeline.judging.runner import Sitting, judging, run_judges
+from judge_pipeline.judging.runner import run_judges
 from judge_pipeline.judging.specs import JudgeSpec
 from judge_pipeline.judging.stops import judging_stopped, report_stage, retire_stops
 from judge_pipeline.judging.versions import recipes_in_force, register_current, take_versions, versions_in_force
@@ -98,7 +99,9 @@ NEWLY_RECORDED = """
 """
 
 
-def judge_week(store: Store, project: Project, week: date, rejudge: bool = False, caller: Caller | None = None) -> None:
+def judge_week(
+    store: Store, project: Project, week: date, rejudge: bool = False, call_pool: CallPool | None = None
+) -> None:
     """Judge the week's sample under the week's versions. Only the latest week follows a change by itself."""
     current = register_current(store, project)
     if not store.value("SELECT count(*) FROM trace_sample WHERE week = $week", week=week):
@@ -108,8 +111,8 @@ def judge_week(store: Store, project: Project, week: date, rejudge: bool = False
     # Another judge would have no text to judge, and would only take the week's verdicts away.
     is_erased = bool(store.value(IS_MOSTLY_ERASED, week=week))
     follows_changes = not is_erased and (rejudge or week == store.value("SELECT max(week) FROM trace_sample"))
-    with judging(store, project, caller) as sitting:
-        _apply_recorded(store, project, sitting)
+    with open_evaluator(store, project, call_pool) as evaluator:
+        _apply_recorded(store, project, evaluator)
         # Examples that have only now become available are no change of the user's, and wait for the next week.
         changed = {
             name: spec
@@ -121,67 +124,64 @@ def judge_week(store: Store, project: Project, week: date, rejudge: bool = False
             "criteria": [*current],
             "versions": [taken[name].version if name in taken else held[name] for name in current],
         }
-        run_judges(store, sitting.panel, f"Judging {week}", WANTED_FOR_WEEK, rejudge, week=week, **wanted)
+        run_judges(store, evaluator, f"Judging {week}", WANTED_FOR_WEEK, rejudge, week=week, **wanted)
     with store.transaction():
         # A misspelt model must not become the version that an old week keeps.
-        take_versions(
-            store, week, {name: spec for name, spec in taken.items() if not (sitting.stopped and spec.models)}
-        )
+        finished = {name: spec for name, spec in taken.items() if not (evaluator.stopped and spec.models)}
+        take_versions(store, week, finished)
         retire_stops(store)
-        stops = [sitting.stopped] if sitting.stopped else _judges_that_are_down(store, week, list(current))
-        report_stage(store, f"{WEEK_STAGE}{week}", stops, sitting.warnings, week)
+        stops = [evaluator.stopped] if evaluator.stopped else _judges_that_are_down(store, week, list(current))
+        report_stage(store, f"{WEEK_STAGE}{week}", stops, evaluator.warnings(), week)
         notes = [_kept_version(week, name, is_erased) for name in changed if name not in taken]
         report_problems(store, VERSIONS_STAGE, [*notes, *_missing_examples(current)])
 
 
-def judge_again(store: Store, project: Project, week: date, caller: Caller | None = None) -> None:
+def judge_again(store: Store, project: Project, week: date, call_pool: CallPool | None = None) -> None:
     """Probe the stability of the week's LLM judges."""
     if not judging_stopped(store):
-        with judging(store, project, caller) as sitting:
-            probe_stability(store, project, sitting.panel, week)
-        _report(store, STABILITY_STAGE, sitting)
+        with open_evaluator(store, project, call_pool) as evaluator:
+            probe_stability(store, project, evaluator, week)
+        _report(store, STABILITY_STAGE, evaluator)
 
 
-def judge_anchors(store: Store, project: Project, week: date, caller: Caller | None = None) -> None:
+def judge_anchors(store: Store, project: Project, week: date, call_pool: CallPool | None = None) -> None:
     """Give the week's LLM judges their frozen anchors afresh."""
     if not judging_stopped(store):
-        with judging(store, project, caller) as sitting:
-            probe_anchors(store, project, sitting.panel, week)
-        _report(store, ANCHORS_STAGE, sitting)
+        with open_evaluator(store, project, call_pool) as evaluator:
+            probe_anchors(store, project, evaluator, week)
+        _report(store, ANCHORS_STAGE, evaluator)
 
 
-def judge_labelled(store: Store, project: Project, caller: Caller | None = None) -> None:
+def judge_labelled(store: Store, project: Project, call_pool: CallPool | None = None) -> None:
     """Give labelled traces the verdicts that calibration needs, and apply newly recorded verdicts."""
     current = register_current(store, project)
     wanted = {"criteria": [*current], "versions": [spec.version for spec in current.values()]}
-    with judging(store, project, caller) as sitting:
-        _apply_recorded(store, project, sitting)
-        run_judges(store, sitting.panel, "Judging labelled traces", WANTED_FOR_LABELS, False, **wanted)
-    _report(store, LABELS_STAGE, sitting)
+    with open_evaluator(store, project, call_pool) as evaluator:
+        _apply_recorded(store, project, evaluator)
+        run_judges(store, evaluator, "Judging labelled traces", WANTED_FOR_LABELS, redo=False, **wanted)
+    _report(store, LABELS_STAGE, evaluator)
 
 
-def _apply_recorded(store: Store, project: Project, sitting: Sitting) -> None:
+def _apply_recorded(store: Store, project: Project, evaluator: Evaluator) -> None:
     """Bring every week up to date with the verdicts that were recorded since the last time."""
-    applied, latest = (
-        store.value(f"SELECT coalesce(max(sequence), 0) FROM {table}")
-        for table in ("recorded_applied", "recorded_verdicts")
-    )
+    applied = store.value("SELECT coalesce(max(sequence), 0) FROM recorded_applied")
+    latest = store.value("SELECT coalesce(max(sequence), 0) FROM recorded_verdicts")
     if latest != applied:
         run_judges(
             store,
-            sitting.panel,
+            evaluator,
             "Applying recorded verdicts",
             NEWLY_RECORDED,
-            True,
+            redo=True,
             applied=applied,
             criteria=[*project.settings.criteria],
         )
         store.replace(RECORDED_APPLIED, [{"sequence": latest}])
 
 
-def _report(store: Store, stage: str, sitting: Sitting) -> None:
-    stops = [sitting.stopped] if sitting.stopped else []
-    report_stage(store, stage, stops, sitting.warnings)
+def _report(store: Store, stage: str, evaluator: Evaluator) -> None:
+    stops = [evaluator.stopped] if evaluator.stopped else []
+    report_stage(store, stage, stops, evaluator.warnings())
 
 
 def _judges_that_are_down(store: Store, week: date, criteria: list[str]) -> list[str]:

@@ -1,1 +1,1 @@
-"""Call LLM judges, within a budget and never twice."""
+"""Calls to LLMs. The evaluator hands its questions to the call pool, and that hands what is not stored to a client."""

@@ -4,7 +4,7 @@ from collections import Counter
 from datetime import date
 
 from judge_pipeline.config.judges import Judge, Judging
-from judge_pipeline.judging.llm.client import Reply
+from judge_pipeline.judging.llm.endpoint import Reply
 from judge_pipeline.warehouse.store import Store
 
 # For a server that does not count them.

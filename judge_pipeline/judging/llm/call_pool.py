@@ -1,93 +1,126 @@
-"""Put prompts to models on one event loop. It touches no database, so it can run on any machine."""
+"""Get answers to questions: within budget, stored at once, and never twice."""
 
-import asyncio
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import closing
-from pathlib import Path
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, closing
+from datetime import date
+from typing import NamedTuple
 
-from judge_pipeline.config.judges import Judge, Judging
-from judge_pipeline.judging.llm.client import Client, Reply
+import polars as pl
+
+from judge_pipeline.judging.llm.budget import Budget
+from judge_pipeline.judging.llm.client import Call, CallKey, Client
+from judge_pipeline.judging.llm.cluster import Cluster, ClusterError
+from judge_pipeline.judging.llm.endpoint import Reply
 from judge_pipeline.judging.llm.failures import CallError
-from judge_pipeline.judging.llm.litellm_setup import register_providers, release_litellm
-from judge_pipeline.judging.llm.retries import Pacer, RetryingClient
+from judge_pipeline.judging.llm.journal import Journal
+from judge_pipeline.judging.outcomes import Task
+from judge_pipeline.judging.specs import JudgeSpec
+from judge_pipeline.project import Project
+from judge_pipeline.warehouse.store import Row, Store, now
+
+# Fewer calls are done before local workers would have started.
+CALLS_WORTH_WORKERS = 200
 
 
-class CallKey(NamedTuple):
-    request: str
-    trace_id: str
-    order: str | None = None
-    take: int = 0
+class Question(NamedTuple):
+    spec: JudgeSpec
+    task: Task
+    steps: str = ""
+
+    @property
+    def prompt(self) -> str:
+        return self.spec.prompt(self.task.trace, self.task.order, self.steps)
 
 
-class Call(NamedTuple):
-    key: CallKey
-    judge: Judge
-    default_parameters: dict[str, Any]
-    prompt: str
+class CallPool:
+    """It holds the stored calls and the budgets. The calls themselves are made by a client, here or on Dask workers."""
 
+    makes_calls = True
 
-Answer = tuple[CallKey, Reply | CallError]
-Receive = Callable[[CallKey, Reply | CallError], None]
-
-
-class Asker:
-    """It loads litellm only once a call is needed."""
-
-    def __init__(self, root: Path, settings: Judging) -> None:
-        self._root, self._settings = root, settings
-        self._loop = asyncio.Runner()
-        self._clients: dict[str, RetryingClient] = {}
-        self._pacer = Pacer(settings.calls_per_minute)
-        self._litellm_loaded = False
-        self._in_flight: set[asyncio.Task[Answer]] = set()
+    def __init__(self, store: Store, project: Project) -> None:
+        self._store = store
+        self._project = project
+        self._settings = project.settings.judging
+        self._stack = ExitStack()
+        self._journal = self._stack.enter_context(closing(Journal(project)))
+        self._client: Client | Cluster = self._stack.enter_context(closing(Client(project.root, self._settings)))
+        self.budgets: dict[date, Budget] = {}
+        self.stopped: str | None = None
+        self._journal.absorb(store)
 
     def close(self) -> None:
-        with closing(self._loop):
-            if self._litellm_loaded:
-                self._loop.run(release_litellm())
+        self._stack.close()
 
-    def ask_all(self, calls: Iterable[Call], receive: Receive) -> None:
-        """Calls are taken one by one as a place comes free, so the caller can stop giving them at any time."""
-        self._loop.run(self._ask_all(iter(calls), receive))
+    def answer(
+        self, questions: Mapping[CallKey, Question], advance: Callable[[int], None]
+    ) -> Mapping[CallKey, Row | CallError]:
+        """The stored call or the failure for each question. One that has to wait has neither."""
+        stored = self._stored_calls(questions)
+        advance(len(stored))
+        missing = {key: question for key, question in questions.items() if key not in stored}
+        if not missing or self.stopped:
+            return stored
+        failures: dict[CallKey, CallError] = {}
 
-    def exchange(self, calls: Iterable[Call], seconds: float) -> list[Answer]:
-        """Start these calls, and return what is answered in that time. The rest go on at the next exchange."""
+        def receive(key: CallKey, result: Reply | CallError) -> None:
+            spec, task, _ = missing[key]
+            advance(1)
+            if isinstance(result, CallError):
+                failures[key] = result
+                self.budgets[task.paying_week].calls -= 1
+                if result.kind == "fatal":
+                    self._stop(spec, result)
+            else:
+                self.budgets[task.paying_week].pay(spec.judge, result)
+                asked = {"week": task.paying_week, "criterion": task.criterion, "model": spec.name, "called_at": now()}
+                self._journal.append({**key._asdict(), **asked, **result._asdict()})
 
-        async def turn() -> list[Answer]:
-            self._in_flight |= {asyncio.create_task(self._ask(call)) for call in calls}
-            done, self._in_flight = await asyncio.wait(self._in_flight, timeout=seconds)
-            return [task.result() for task in done]
-
-        return self._loop.run(turn())
-
-    async def _ask(self, call: Call) -> Answer:
         try:
-            return call.key, await self._client(call).ask(call.prompt)
-        except CallError as failure:
-            if failure.kind == "fatal":
-                # Calls in flight are paid for, so they finish. None is retried.
-                for client in self._clients.values():
-                    client.given_up = failure
-            return call.key, failure.with_traceback(None)
+            self._client_for(len(missing)).ask_all(self._within_budget(missing), receive)
+        except ClusterError as error:
+            self.stopped = self.stopped or f"Judging stopped. {error}, then run again."
+        self._journal.absorb(self._store)
+        one_failure_per_request = {key.request: key for key in failures}
+        for key in one_failure_per_request.values():
+            self._stop_if_never_accepted(missing[key].spec, failures[key])
+        stored = self._stored_calls(questions)
+        # After a stop the traces are not at fault, so they wait and are not marked as unscored.
+        return stored if self.stopped else {**stored, **failures}
 
-    async def _ask_all(self, calls: Iterator[Call], receive: Receive) -> None:
-        async def work() -> None:
-            for call in calls:
-                receive(*await self._ask(call))
+    def _client_for(self, n_calls: int) -> Client | Cluster:
+        is_spread = self._settings.scheduler or (self._settings.workers and n_calls >= CALLS_WORTH_WORKERS)
+        if is_spread and isinstance(self._client, Client):
+            self._client = self._stack.enter_context(closing(Cluster(self._project.root, self._settings)))
+        return self._client
 
-        workers = [asyncio.create_task(work()) for _ in range(self._settings.concurrency)]
-        try:
-            await asyncio.gather(*workers)
-        finally:
-            for worker in workers:
-                worker.cancel()
+    def _within_budget(self, questions: Mapping[CallKey, Question]) -> Iterator[Call]:
+        for key, question in questions.items():
+            if self.stopped:
+                return
+            week = question.task.paying_week
+            if week not in self.budgets:
+                self.budgets[week] = Budget(self._store, self._settings, week)
+            if self.budgets[week].allow_call(question.spec.judge):
+                yield Call(key, question.spec.judge, question.spec.default_parameters, question.prompt)
 
-    def _client(self, call: Call) -> RetryingClient:
-        if not self._litellm_loaded:
-            register_providers(self._root, self._settings.providers)
-            self._litellm_loaded = True
-        if call.key.request not in self._clients:
-            client = Client(call.judge, call.default_parameters, self._settings.providers)
-            self._clients[call.key.request] = RetryingClient(client, self._settings, self._pacer)
-        return self._clients[call.key.request]
+    def _stored_calls(self, questions: Mapping[CallKey, Question]) -> dict[CallKey, Row]:
+        if not questions:
+            return {}
+        wanted = pl.DataFrame([(key.request, key.trace_id) for key in questions], ["request", "trace_id"], orient="row")
+        self._store.connection.register("wanted_calls", wanted.to_arrow())
+        rows = self._store.rows("""
+            SELECT request, trace_id, "order", take, finish_reason, raw_reply, logprobs
+            FROM judge_calls SEMI JOIN wanted_calls USING (request, trace_id)
+        """)
+        self._store.connection.unregister("wanted_calls")
+        calls = {CallKey(*(row[name] for name in CallKey._fields)): row for row in rows}
+        return {key: call for key, call in calls.items() if key in questions}
+
+    def _stop_if_never_accepted(self, spec: JudgeSpec, failure: CallError) -> None:
+        """One rejected request points to the trace. Nothing but rejections points to the settings."""
+        answered = "SELECT 1 FROM judge_calls WHERE request = $request LIMIT 1"
+        if failure.kind == "rejected" and not self._store.value(answered, request=spec.request):
+            self._stop(spec, CallError("fatal", f"every request was rejected ({failure})", failure.remedy))
+
+    def _stop(self, spec: JudgeSpec, failure: CallError) -> None:
+        self.stopped = self.stopped or f"Judging with {spec.name} stopped: {failure}. {failure.remedy}, then run again."

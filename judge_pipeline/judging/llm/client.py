@@ -1,146 +1,104 @@
-"""One attempt at one call through litellm."""
+"""Put prompts to models on one event loop. It touches no database, so it can run on any machine."""
 
 import asyncio
-import json
-from collections.abc import Collection
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing
+from functools import partial
+from pathlib import Path
 from typing import Any, NamedTuple
 
-from judge_pipeline.config.judges import DEFAULT_PARAMETERS, Judge
-from judge_pipeline.judging.llm.failures import KEY_REMEDY, MODEL_REMEDY, CallError, classify
-from judge_pipeline.judging.llm.keys import HOW_TO_SEND_A_KEY, NO_KEY, key_for
-from judge_pipeline.judging.llm.litellm_setup import load_litellm, skip_logging_callbacks
-from judge_pipeline.judging.outcomes import storable
-from judge_pipeline.judging.secrets import Redactor
-
-# The parts of a request body, across providers, that are not parameters.
-PROMPT_FIELDS = {"model", "messages", "system", "contents", "system_instruction", "prompt", "input", "inputs"}
-TOKENS_KEPT = 10
-CHARACTERS_A_TOKEN = 4
-# For the work that litellm does before it sends a first call.
-SECONDS_TO_SET_UP = 1
+from judge_pipeline.config.judges import Judge, Judging
+from judge_pipeline.judging.llm.endpoint import Endpoint, Reply
+from judge_pipeline.judging.llm.failures import CallError
+from judge_pipeline.judging.llm.litellm_setup import register_providers, release_litellm
+from judge_pipeline.judging.llm.retries import Pacer, Retries
 
 
-class Reply(NamedTuple):
-    parameters: str
-    finish_reason: str | None
-    raw_reply: str | None = None
-    reported_model: str | None = None
-    input_tokens: int | None = None
-    output_tokens: int | None = None
-    cost_usd: float | None = None
-    logprobs: str | None = None
+class CallKey(NamedTuple):
+    request: str
+    trace_id: str
+    order: str | None = None
+    take: int = 0
 
 
-def _last_tokens(choice: Any) -> str | None:
-    """The score comes at the reply's end."""
-    tokens = getattr(getattr(choice, "logprobs", None), "content", None) or ()
-    kept = [
-        {
-            "token": each.token,
-            "top": [{"token": other.token, "logprob": max(other.logprob, -99)} for other in each.top_logprobs],
-        }
-        for each in tokens[-TOKENS_KEPT:]
-    ]
-    return json.dumps(kept) if kept else None
+class Call(NamedTuple):
+    key: CallKey
+    judge: Judge
+    default_parameters: dict[str, Any]
+    prompt: str
+
+
+class FinishedCall(NamedTuple):
+    key: CallKey
+    result: Reply | CallError
+
+
+Receive = Callable[[CallKey, Reply | CallError], None]
 
 
 class Client:
-    def __init__(self, judge: Judge, wanted: dict[str, Any], custom_providers: Collection[str]) -> None:
-        self._litellm = load_litellm()
-        self._judge = judge
-        self._redactor = Redactor(judge.api_key_env)
+    """Makes calls, several at a time and with retries. It loads litellm only once a call is needed."""
+
+    def __init__(self, root: Path, settings: Judging) -> None:
+        self._root = root
+        self._settings = settings
+        self._loop = asyncio.Runner()
+        # Both are by request, which names a judge's model, parameters and prompt template.
+        self._endpoints: dict[str, Endpoint] = {}
+        self._retries: dict[str, Retries] = {}
+        self._pacer = Pacer(settings.calls_per_minute)
+        self._litellm_loaded = False
+        self._in_flight: set[asyncio.Task[FinishedCall]] = set()
+
+    def close(self) -> None:
+        with closing(self._loop):
+            if self._litellm_loaded:
+                self._loop.run(release_litellm())
+
+    def ask_all(self, calls: Iterable[Call], receive: Receive) -> None:
+        """Calls are taken one by one as a place comes free, so the caller can stop giving them at any time."""
+        self._loop.run(self._ask_all(iter(calls), receive))
+
+    def exchange(self, calls: Iterable[Call], seconds: float) -> list[FinishedCall]:
+        """Start these calls, and return what is answered in that time. The rest go on at the next exchange."""
+
+        async def turn() -> list[FinishedCall]:
+            self._in_flight |= {asyncio.create_task(self._ask(call)) for call in calls}
+            done, self._in_flight = await asyncio.wait(self._in_flight, timeout=seconds)
+            return [task.result() for task in done]
+
+        return self._loop.run(turn())
+
+    async def _ask(self, call: Call) -> FinishedCall:
         try:
-            provider = self._litellm.get_llm_provider(judge.model, api_base=judge.api_base)[1]
-        except Exception:
-            remedy = f"{MODEL_REMEDY}. A model is written PROVIDER/NAME, as in openai/gpt-5-mini"
-            raise CallError("fatal", "the model is unknown to litellm", remedy) from None
-        self._api_key = key_for(judge, provider, self._litellm)
-        self._defaults: dict[str, Any] = {}
-        if provider not in custom_providers:
-            self._defaults |= DEFAULT_PARAMETERS
-            self._defaults |= wanted
-            # litellm knows nothing of a private server's models, and most such servers take a schema.
-            if not (judge.api_base or self._litellm.supports_response_schema(judge.model)):
-                self._defaults.pop("response_format", None)
-        if "max_completion_tokens" in judge.parameters:
-            self._defaults.pop("max_tokens", None)
+            endpoint = self._endpoint_for(call)
+            reply = await self._retries[call.key.request].run(partial(endpoint.send, call.prompt))
+            return FinishedCall(call.key, reply)
+        except CallError as failure:
+            if failure.kind == "fatal":
+                # Calls in flight are paid for, so they finish. None is retried.
+                for retries in self._retries.values():
+                    retries.given_up = failure
+            return FinishedCall(call.key, failure.with_traceback(None))
 
-    async def ask(self, prompt: str) -> Reply:
-        """Raise CallError unless the provider has had its final word on this prompt."""
-        skip_logging_callbacks()
-        given = self._defaults | self._judge.parameters
-        parameters = {name: value for name, value in given.items() if value is not None}
-        sent = dict(parameters)
+    async def _ask_all(self, calls: Iterator[Call], receive: Receive) -> None:
+        async def work() -> None:
+            for call in calls:
+                receive(*await self._ask(call))
 
-        def note_what_is_sent(details: dict[str, Any]) -> None:
-            # litellm drops and renames parameters without a word. Only the request body tells.
-            with suppress(KeyError, TypeError, ValueError):
-                body = details["additional_args"]["complete_input_dict"]
-                fields = dict(json.loads(body) if isinstance(body, str | bytes) else body)
-                sent.clear()
-                sent.update({name: value for name, value in fields.items() if name not in PROMPT_FIELDS})
-
+        workers = [asyncio.create_task(work()) for _ in range(self._settings.concurrency)]
         try:
-            # litellm's own timeout starts anew with each byte that arrives.
-            async with asyncio.timeout(self._judge.timeout_seconds + SECONDS_TO_SET_UP):
-                response = await self._litellm.acompletion(
-                    model=self._judge.model,
-                    messages=[{"role": "user", "content": prompt}],
-                    api_base=self._judge.api_base,
-                    api_key=self._api_key,
-                    timeout=self._judge.timeout_seconds,
-                    num_retries=0,
-                    drop_params=True,
-                    logger_fn=note_what_is_sent,
-                    **parameters,
-                )
-        except TimeoutError:
-            failure = CallError("transient", f"no whole reply came in {self._judge.timeout_seconds:g} seconds")
-        except Exception as error:
-            failure = classify(error, self._redactor)
-            if failure.remedy == KEY_REMEDY and self._api_key == NO_KEY and self._judge.api_key_env is None:
-                failure.remedy = HOW_TO_SEND_A_KEY
-        else:
-            return self._reply(prompt, response, sent)
-        if failure.kind in ("context_overflow", "content_filter"):
-            return Reply(self._as_json(sent), failure.kind, storable(str(failure)))
-        unwanted = [name for name in parameters if name not in self._judge.parameters and name in str(failure)]
-        if failure.kind == "rejected" and unwanted:
-            # The server turns down a default that the user never asked for, so go on without it.
-            for name in [
-                name for name in self._defaults if name.removeprefix("top_") == unwanted[0].removeprefix("top_")
-            ]:
-                self._defaults.pop(name)
-            return await self.ask(prompt)
-        raise failure
+            await asyncio.gather(*workers)
+        finally:
+            for worker in workers:
+                worker.cancel()
 
-    def _reply(self, prompt: str, response: Any, sent: dict[str, Any]) -> Reply:
-        finish_reason, text = "no_choices", None
-        if response.choices:
-            choice = response.choices[0]
-            finish_reason, text = choice.finish_reason, choice.message.content
-            provider_fields = getattr(choice.message, "provider_specific_fields", None) or {}
-            if refusal := getattr(choice.message, "refusal", None) or provider_fields.get("refusal"):
-                finish_reason, text = "refusal", refusal
-        usage = getattr(response, "usage", None)
-        # litellm gives 0 for counts and prices that it does not know.
-        input_tokens = getattr(usage, "prompt_tokens", None) or None
-        output_tokens = getattr(usage, "completion_tokens", None) or None
-        list_price = response._hidden_params.get("response_cost") or None
-        own_price = self._judge.price_of(
-            input_tokens or len(prompt) // CHARACTERS_A_TOKEN, output_tokens or len(text or "") // CHARACTERS_A_TOKEN
-        )
-        return Reply(
-            parameters=self._as_json(sent),
-            finish_reason=finish_reason,
-            raw_reply=text and storable(self._redactor.text(text)),
-            reported_model=response.model and self._redactor.text(response.model),
-            input_tokens=input_tokens,
-            output_tokens=output_tokens,
-            cost_usd=list_price if own_price is None else own_price,
-            logprobs=_last_tokens(response.choices[0]) if response.choices else None,
-        )
-
-    def _as_json(self, sent: dict[str, Any]) -> str:
-        return self._redactor.text(json.dumps({name: each for name, each in sent.items() if each != {}}, default=str))
+    def _endpoint_for(self, call: Call) -> Endpoint:
+        if not self._litellm_loaded:
+            register_providers(self._root, self._settings.providers)
+            self._litellm_loaded = True
+        request = call.key.request
+        if request not in self._endpoints:
+            self._endpoints[request] = Endpoint(call.judge, call.default_parameters, self._settings.providers)
+            self._retries[request] = Retries(self._settings, self._pacer)
+        return self._endpoints[request]

@@ -12,7 +12,7 @@ from typing import Any
 
 from judge_pipeline.config.judges import Judging
 from judge_pipeline.errors import InputError, PipelineError
-from judge_pipeline.judging.llm.call_pool import Answer, Call, CallKey, Receive
+from judge_pipeline.judging.llm.client import Call, CallKey, FinishedCall, Receive
 from judge_pipeline.judging.llm.worker import take_turn
 
 SECONDS_TO_WAIT_FOR_WORKERS = 120
@@ -36,7 +36,7 @@ def local_cluster(workers: int) -> Any:
 
 
 class Cluster:
-    """No more than `concurrency` calls are out at once, so a kill costs no more than in one process."""
+    """A client on each worker. Only `concurrency` calls are out at once, so a kill costs no more than locally."""
 
     def __init__(self, root: Path, settings: Judging) -> None:
         try:
@@ -46,11 +46,14 @@ class Cluster:
                 "judging.workers and judging.scheduler need Dask. Install the extra: `pip install '.[dask]'`."
             ) from None
         dask: Any = distributed
-        self._root, self._settings, self._sitting, self._stack = root, settings, uuid.uuid4().hex, ExitStack()
+        self._root = root
+        self._settings = settings
+        self._driver_id = uuid.uuid4().hex
+        self._stack = ExitStack()
         self._fault = "A Dask worker was lost. Check the workers' logs"
         try:
             address = settings.scheduler or self._stack.enter_context(local_cluster(settings.workers))
-            self._client = self._stack.enter_context(dask.Client(address, set_as_default=False, timeout=15))
+            self._dask = self._stack.enter_context(dask.Client(address, set_as_default=False, timeout=15))
         except (OSError, ValueError) as error:
             self.close()
             raise ClusterError(f"Cannot reach the Dask scheduler: {error}. Check judging.scheduler") from None
@@ -61,14 +64,16 @@ class Cluster:
     def ask_all(self, calls: Iterable[Call], receive: Receive) -> None:
         waiting = iter(calls)
         for _ in range(ROUNDS):
-            if not (lost := self._round(waiting, receive)):
+            lost = self._round(waiting, receive)
+            if not lost:
                 return
             waiting = chain(lost, waiting)
         raise ClusterError(self._fault)
 
     def _round(self, calls: Iterator[Call], receive: Receive) -> list[Call]:
         """Divide the limits among the workers that are there, and return the calls of those that were lost."""
-        workers, limits = self._workers(SECONDS_TO_WAIT_FOR_WORKERS)[: self._settings.concurrency], self._settings
+        limits = self._settings
+        workers = self._workers(SECONDS_TO_WAIT_FOR_WORKERS)[: limits.concurrency]
         if not workers:
             raise ClusterError(self._fault)
         rate = limits.calls_per_minute and limits.calls_per_minute / len(workers)
@@ -81,9 +86,22 @@ class Cluster:
             new = list(islice(calls, limits.concurrency // len(workers) - len(held[worker])))
             held[worker] |= {call.key: call for call in new}
             if held[worker]:
-                turn = self._client.submit(take_turn, self._sitting, self._root, share, new, workers=worker, pure=False)
+                turn = self._dask.submit(take_turn, self._driver_id, self._root, share, new, workers=worker, pure=False)
                 turns[turn] = worker
                 turn.add_done_callback(finished.put)
+
+        def end_turn(turn: Any) -> None:
+            # A turn that was cancelled is no longer listed, and a worker that failed gets no further one.
+            worker = turns.pop(turn, None)
+            if worker is None:
+                return
+            finished_calls = self._finished_calls(turn)
+            if finished_calls is None:
+                return
+            for key, result in finished_calls:
+                if held[worker].pop(key, None):
+                    receive(key, result)
+            start_turn(worker)
 
         for worker in workers:
             start_turn(worker)
@@ -91,14 +109,11 @@ class Cluster:
         while turns:
             with suppress(Empty):
                 turn = finished.get(timeout=SECONDS_BETWEEN_ROLL_CALLS)
-                if (worker := turns.pop(turn, "")) and (answers := self._answers(turn)) is not None:
-                    for key, result in answers:
-                        if held[worker].pop(key, None):
-                            receive(key, result)
-                    start_turn(worker)
+                end_turn(turn)
             if time.monotonic() - roll_call > SECONDS_BETWEEN_ROLL_CALLS:
                 # Dask would wait for ever for a task's own worker to come back.
-                present, roll_call = self._workers(), time.monotonic()
+                present = self._workers()
+                roll_call = time.monotonic()
                 for turn in [turn for turn, worker in turns.items() if worker not in present]:
                     del turns[turn]
                     turn.cancel()
@@ -107,12 +122,12 @@ class Cluster:
     def _workers(self, seconds_to_wait: float = 0) -> list[str]:
         try:
             if seconds_to_wait:
-                self._client.wait_for_workers(1, seconds_to_wait)
-            return sorted(self._client.nthreads())
+                self._dask.wait_for_workers(1, seconds_to_wait)
+            return sorted(self._dask.nthreads())
         except (OSError, RuntimeError):
             raise ClusterError("The Dask cluster has no worker, or its scheduler is gone. Start it") from None
 
-    def _answers(self, turn: Any) -> list[Answer] | None:
+    def _finished_calls(self, turn: Any) -> list[FinishedCall] | None:
         try:
             return turn.result(SECONDS_TO_FETCH)  # type: ignore[no-any-return]
         except PipelineError as error:

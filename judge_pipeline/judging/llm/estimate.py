@@ -6,9 +6,9 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from judge_pipeline.config.judges import Judge
-from judge_pipeline.judging.llm.call_pool import CallKey
-from judge_pipeline.judging.llm.calls import Caller, Question
-from judge_pipeline.judging.llm.client import CHARACTERS_A_TOKEN
+from judge_pipeline.judging.llm.call_pool import CallPool, Question
+from judge_pipeline.judging.llm.client import CallKey
+from judge_pipeline.judging.llm.endpoint import CHARACTERS_A_TOKEN
 from judge_pipeline.judging.llm.failures import CallError
 from judge_pipeline.judging.llm.litellm_setup import load_litellm
 from judge_pipeline.project import Project
@@ -32,8 +32,8 @@ class Quote(NamedTuple):
     cost_usd: float | None
 
 
-class Tally(Caller):
-    """Stands in for the caller, and counts the questions that have no stored answer."""
+class CallCounter(CallPool):
+    """Stands in for the call pool, and counts the questions that have no stored answer."""
 
     makes_calls = False
 
@@ -56,17 +56,20 @@ class Tally(Caller):
         return stored
 
     def quotes(self) -> list[Quote]:
-        quotes = []
-        for (criterion, model), prompts in sorted(self._prompt_tokens.items()):
-            (history,) = self._store.rows(HISTORY, model=model)
-            tokens = sum(prompts.values()), round(len(prompts) * (history["reply_tokens"] or GUESSED_REPLY_TOKENS))
-            cost = self._judges[model].price_of(*tokens)
-            if cost is None:
-                cost = _list_price(model, len(prompts), *tokens) or (
-                    history["price"] and history["price"] * sum(tokens)
-                )
-            quotes.append(Quote(criterion, model, len(prompts), *tokens, cost))
-        return quotes
+        return [self._quote(criterion, model) for criterion, model in sorted(self._prompt_tokens)]
+
+    def _quote(self, criterion: str, model: str) -> Quote:
+        """The price is the user's own, else litellm's, else what the model has cost so far."""
+        prompts = self._prompt_tokens[criterion, model]
+        (history,) = self._store.rows(HISTORY, model=model)
+        input_tokens = sum(prompts.values())
+        output_tokens = round(len(prompts) * (history["reply_tokens"] or GUESSED_REPLY_TOKENS))
+        cost = self._judges[model].price_of(input_tokens, output_tokens)
+        if cost is None:
+            cost = _list_price(model, len(prompts), input_tokens, output_tokens) or None
+        if cost is None and history["price"] is not None:
+            cost = history["price"] * (input_tokens + output_tokens)
+        return Quote(criterion, model, len(prompts), input_tokens, output_tokens, cost)
 
 
 def _list_price(model: str, calls: int, input_tokens: int, output_tokens: int) -> float | None:

@@ -2,22 +2,26 @@
 
 import asyncio
 import time
+from collections.abc import Awaitable, Callable
 
 from tenacity import AsyncRetrying, retry_if_exception, stop_after_attempt, wait_exponential, wait_random
 
 from judge_pipeline.config.judges import Judging
-from judge_pipeline.judging.llm.client import Client, Reply
+from judge_pipeline.judging.llm.endpoint import Reply
 from judge_pipeline.judging.llm.failures import CallError
 
 LONGEST_WAIT_SECONDS = 120
 FAILURES_BEFORE_GIVING_UP = 5
+
+Send = Callable[[], Awaitable[Reply]]
 
 
 class Pacer:
     """Spaces attempts evenly, retries too."""
 
     def __init__(self, calls_per_minute: float | None) -> None:
-        self._gap, self._last = 60 / calls_per_minute if calls_per_minute else 0, 0.0
+        self._gap = 60 / calls_per_minute if calls_per_minute else 0
+        self._last = 0.0
 
     async def wait(self) -> None:
         if self._gap:
@@ -25,10 +29,11 @@ class Pacer:
             await asyncio.sleep(self._last - time.monotonic())
 
 
-class RetryingClient:
-    def __init__(self, client: Client, settings: Judging, pacer: Pacer) -> None:
+class Retries:
+    """How one judge has fared, which decides whether a call to it is tried again, held back or given up."""
+
+    def __init__(self, settings: Judging, pacer: Pacer) -> None:
         self._pacer = pacer
-        self._client = client
         self._settings = settings
         self._resume_at = 0.0
         self._failures_in_a_row = 0
@@ -39,7 +44,7 @@ class RetryingClient:
     def _seconds_to_hold_off(self) -> float:
         return 0 if self.given_up else max(self._resume_at - time.monotonic(), 0)
 
-    async def ask(self, prompt: str) -> Reply:
+    async def run(self, send: Send) -> Reply:
         pause = self._settings.retry_wait_seconds
         retrying = AsyncRetrying(
             retry=retry_if_exception(self._is_worth_retrying),
@@ -49,7 +54,7 @@ class RetryingClient:
         )
         replies_before = self.replies
         try:
-            reply: Reply = await retrying(self._attempt, prompt)
+            reply: Reply = await retrying(self._attempt, send)
         except CallError as failure:
             # If other calls were answered meanwhile, the trace is at fault and the judge is up.
             if self.replies == replies_before:
@@ -69,7 +74,7 @@ class RetryingClient:
             and self.given_up is None
         )
 
-    async def _attempt(self, prompt: str) -> Reply:
+    async def _attempt(self, send: Send) -> Reply:
         while wait := self._seconds_to_hold_off:
             await asyncio.sleep(wait)
         if not self.given_up:
@@ -77,7 +82,7 @@ class RetryingClient:
         if self.given_up:
             raise CallError(self.given_up.kind, str(self.given_up), self.given_up.remedy)
         try:
-            return await self._client.ask(prompt)
+            return await send()
         except CallError as failure:
             # Retry-After holds back every call to this judge, since the others would meet the same limit.
             if failure.retry_after and failure.retry_after <= LONGEST_WAIT_SECONDS:

@@ -5,7 +5,7 @@ import time
 from pathlib import Path
 
 from judge_pipeline.config.judges import Judging
-from judge_pipeline.judging.llm.call_pool import Answer, Asker, Call
+from judge_pipeline.judging.llm.client import Call, Client, FinishedCall
 
 # Long enough that Dask's cost for a task is small beside it, and short beside the time of a call.
 SECONDS_A_TURN = 0.25
@@ -13,26 +13,26 @@ SECONDS_TO_KEEP_IDLE = 600
 
 # litellm's providers and Python's imports belong to the whole process.
 _one_at_a_time = threading.Lock()
-_askers: dict[tuple[str, float | None], tuple[Asker, float]] = {}
+_clients: dict[tuple[str, float | None], tuple[Client, float]] = {}
 
 
-def take_turn(sitting: str, root: Path, settings: Judging, calls: list[Call]) -> list[Answer]:
+def take_turn(driver_id: str, root: Path, settings: Judging, calls: list[Call]) -> list[FinishedCall]:
     """Start these calls, and return the answers that came during the turn."""
     with _one_at_a_time:
         # The share of the rate limit changes when a worker comes or goes.
-        key = sitting, settings.calls_per_minute
-        if key in _askers:
-            asker, _ = _askers[key]
+        key = driver_id, settings.calls_per_minute
+        if key in _clients:
+            client, _ = _clients[key]
         else:
             _close_idle()
-            asker = Asker(root, settings)
-        _askers[key] = asker, time.monotonic()
-        return asker.exchange(calls, SECONDS_A_TURN)
+            client = Client(root, settings)
+        _clients[key] = client, time.monotonic()
+        return client.exchange(calls, SECONDS_A_TURN)
 
 
 def _close_idle() -> None:
     """Drivers do not say when they are done, as a killed one could not."""
-    for key, (asker, last_used) in list(_askers.items()):
+    for key, (client, last_used) in list(_clients.items()):
         if time.monotonic() - last_used > SECONDS_TO_KEEP_IDLE:
-            del _askers[key]
-            asker.close()
+            del _clients[key]
+            client.close()
