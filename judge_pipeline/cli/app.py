@@ -2,7 +2,7 @@
 
 import typer
 
-from judge_pipeline.cli import backups, demonstration, erasing, gate, judges, people, plan, query, running, starting
+from judge_pipeline.cli import backups, demonstration, erasing, gate, people, plan, query, running, starting, trials
 
 app = typer.Typer(
     help="Recalibrate LLM judges every week, and publish corrected pass rates with honest intervals.",
@@ -26,5 +26,5 @@ for each in (
     erasing.erase,
 ):
     app.command()(each)
-app.command("try")(judges.try_judge)
+app.command("try")(trials.try_judge)
 app.add_typer(people.export, name="export")

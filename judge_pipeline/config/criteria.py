@@ -36,6 +36,11 @@ class Criterion(Rubric):
 
     @model_validator(mode="after")
     def _judges_fit_the_kind(self) -> Self:
+        self.check_judges()
+        return self
+
+    def check_judges(self) -> None:
+        """Raise ValueError for a judge or a `pass_at` that the criterion's kind cannot have."""
         judges = [each for judge in (self.judge, *self.challengers.values()) for each in (judge, *judge.ensemble)]
         has_checks = any(each.check or each.gate for each in judges)
         if not self.grading.has_pass_rate() and (self.strata or self.challengers or has_checks):
@@ -44,7 +49,11 @@ class Criterion(Rubric):
             raise ValueError("pass_at and g_eval are for `kind: score`")
         if self.pass_at and self.read_label(self.pass_at) not in self.labels[1:]:
             raise ValueError(f"pass_at is the lowest level that passes: one of {', '.join(self.labels[1:])}")
-        return self
+
+    @property
+    def has_pass_and_fail(self) -> bool:
+        """Whether its answers fall into Pass and Fail, by its kind or by `pass_at`."""
+        return self.grading.has_pass_rate() or bool(self.pass_at)
 
     @property
     def pass_score(self) -> float | None:

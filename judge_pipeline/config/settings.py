@@ -135,7 +135,7 @@ class Settings(Section):
     @property
     def with_pass_rates(self) -> list[str]:
         return [
-            *(name for name, each in self.criteria.items() if each.grading.has_pass_rate() or each.pass_at),
+            *(name for name, each in self.criteria.items() if each.has_pass_and_fail),
             *self.composites,
         ]
 

@@ -5,6 +5,7 @@ from typing import NamedTuple
 from judge_pipeline.config.criteria import Criterion
 from judge_pipeline.errors import InputError, PipelineError
 from judge_pipeline.judging.evaluator import open_evaluator
+from judge_pipeline.judging.llm.prompts import texts_of
 from judge_pipeline.judging.runner import run_judges
 from judge_pipeline.judging.versions import register, stored_spec
 from judge_pipeline.project import Project
@@ -12,8 +13,8 @@ from judge_pipeline.warehouse.store import Row, Store
 from judge_pipeline.weeks import last_complete_week
 
 DEV = """
-SELECT trace_id, week, label, note FROM gold_labels
-WHERE criterion = $criterion AND rubric_version = $rubric_version AND split = 'dev' AND label IN ('pass', 'fail')
+SELECT trace_id, week, score AS gold_score, note FROM gold_labels
+WHERE criterion = $criterion AND rubric_version = $rubric_version AND split = 'dev' AND score IS NOT NULL
     AND trace_id NOT IN (SELECT trace_id FROM erased_traces)
 ORDER BY md5(trace_id) LIMIT $limit
 """
@@ -23,45 +24,82 @@ SELECT DISTINCT trace_id, week, $criterion AS criterion, judge_version, $paying_
 FROM ({DEV}), (SELECT unnest($versions) AS judge_version)
 """
 RESULTS = f"""
-SELECT trace_id, label, note, input, output, reference, verdict, reason, reasoning
+SELECT traces.*, gold_score, note, verdict, score, is_split, reason, reasoning
 FROM ({DEV}) JOIN traces USING (trace_id)
-JOIN (FROM verdicts WHERE criterion = $criterion AND judge_version = $version) USING (trace_id) ORDER BY trace_id
+JOIN (FROM judge_verdicts WHERE criterion = $criterion AND judge_version = $version AND "order" IS NULL)
+    USING (trace_id)
+ORDER BY trace_id
 """
+LAST_IN_FORCE = """
+FROM versions_in_force SEMI JOIN registered_judges USING (criterion, judge_version)
+WHERE criterion = $criterion ORDER BY week DESC LIMIT 1
+"""
+
+
+class TriedItem(NamedTuple):
+    """A dev item with people's score and the judge's, both on the criterion's scale."""
+
+    trace_id: str
+    texts: dict[str, str]
+    gold_score: float
+    note: str | None
+    # None where the judge left it unscored.
+    judges_score: float | None
+    is_split: bool
+    # The judge's reasoning, or else why it is unscored.
+    explanation: str | None
 
 
 class Trial(NamedTuple):
     title: str
     name: str
     judge_version: str
-    results: list[Row]
+    items: list[TriedItem]
 
 
 def try_judge(store: Store, project: Project, name: str, draft: Criterion, limit: int) -> tuple[list[Trial], list[str]]:
-    """The draft's and the current judge's results, and any warnings. Their calls are stored like all others."""
-    if not draft.grading.has_pass_rate() and not draft.pass_at:
-        raise InputError(f"`try` compares Pass and Fail, which {name} does not have. See `judge_probes` for its judge.")
-    in_force = """FROM versions_in_force SEMI JOIN registered_judges
-        USING (criterion, judge_version) WHERE criterion = $name ORDER BY week DESC LIMIT 1"""
-    latest = next(iter(store.rows(in_force, name=name)), None)
-    specs = {"draft": register(store, project, name, draft.rubric, draft.judge)}
-    if latest:
-        specs["in force"] = stored_spec(store, project, name, latest["judge_version"])
+    """Return the draft's results, those of the judge in force, and any warnings. Calls are stored like all others."""
     dev = {"criterion": name, "rubric_version": draft.rubric.version, "limit": limit}
+    specs = {"draft": register(store, project, name, draft.rubric, draft.judge)}
     if not store.rows(DEV, **dev):
         raise InputError(
-            f"The dev split has no gold Pass or Fail under today's wording of {name}. Label the shared set, or import "
+            f"The dev split has no decided gold label under today's wording of {name}. Label the shared set, or import "
             "hand-picked labels, and run. After a change of wording, use `judge-pipeline relabel --shared`."
         )
-    paying_week = latest["week"] if latest else last_complete_week(project.settings.timezone)
+    warnings = []
+    paying_week = last_complete_week(project.settings.timezone)
+    for latest in store.rows(LAST_IN_FORCE, criterion=name):
+        paying_week = latest["week"]
+        in_force = stored_spec(store, project, name, latest["judge_version"])
+        if in_force.rubric.labels == draft.labels:
+            specs["in force"] = in_force
+        else:
+            warnings.append("The judge in force is left out, as it answers on another scale than today's.")
+
     with open_evaluator(store, project) as evaluator:
         versions = [spec.version for spec in specs.values()]
-        run_judges(store, evaluator, "Trying", WANTED, False, **dev, versions=versions, paying_week=paying_week)
+        run_judges(store, evaluator, "Trying", WANTED, redo=False, **dev, versions=versions, paying_week=paying_week)
     if evaluator.stopped:
         raise PipelineError(evaluator.stopped)
-    trials = [
-        Trial(title, spec.name, spec.version, store.rows(RESULTS, **dev, version=spec.version))
-        for title, spec in specs.items()
-    ]
-    common = set.intersection(*({row["trace_id"] for row in each.results} for each in trials))
-    trials = [each._replace(results=[row for row in each.results if row["trace_id"] in common]) for each in trials]
-    return trials, [problem.message for problem in evaluator.warnings("try")]
+    warnings += [problem.message for problem in evaluator.warnings(command="try")]
+
+    results = {title: store.rows(RESULTS, **dev, version=spec.version) for title, spec in specs.items()}
+    # The budget may have stopped one judge earlier, and they are compared on the same items.
+    common = set.intersection(*({row["trace_id"] for row in rows} for rows in results.values()))
+    trials = []
+    for title, spec in specs.items():
+        items = [_tried_item(row, draft) for row in results[title] if row["trace_id"] in common]
+        trials.append(Trial(title, spec.name, spec.version, items))
+    return trials, warnings
+
+
+def _tried_item(row: Row, criterion: Criterion) -> TriedItem:
+    return TriedItem(
+        trace_id=row["trace_id"],
+        texts=texts_of(row),
+        gold_score=row["gold_score"],
+        note=row["note"],
+        judges_score=criterion.grading.judges_score(row["verdict"], row["score"]),
+        is_split=bool(row["is_split"]),
+        explanation=row["reasoning"] or row["reason"],
+    )
