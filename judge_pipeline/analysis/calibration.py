@@ -8,19 +8,22 @@ from itertools import islice
 from statistics import mean
 from typing import Literal, NamedTuple
 
-from judge_pipeline.analysis.evidence import Evidence
+from judge_pipeline.analysis.evidence import GROUPS, Evidence, TestSetCounts
 from judge_pipeline.analysis.groups import TrafficGroup, is_audited, total, traffic_of
-from judge_pipeline.analysis.refresh import generator, joined, refresh
+from judge_pipeline.analysis.refresh import Digests, refresh, week_digests
+from judge_pipeline.analysis.result_rows import generator, joined
+from judge_pipeline.config.rubrics import Rubric
 from judge_pipeline.config.settings import Settings
 from judge_pipeline.formatting import listed
 from judge_pipeline.schema.table import Table
 from judge_pipeline.stats.accuracy import Audit, Calibration, LabelledSet, accuracy
 from judge_pipeline.stats.carried import Allowance, allowance_from, refusal
 from judge_pipeline.stats.cells import class_sizes
+from judge_pipeline.stats.corrected_mean import TrafficPart, corrected_mean
 from judge_pipeline.stats.estimate import Estimate
 from judge_pipeline.stats.rate_distribution import RateDistribution
-from judge_pipeline.stats.rollup import TrafficPart, rollup
 from judge_pipeline.warehouse.store import Row, Store
+from judge_pipeline.warehouse.writers import Writer
 from judge_pipeline.weeks import WEEK
 
 Basis = Literal["audited", "carried", "uncalibrated"]
@@ -29,6 +32,8 @@ WEEKS_OF_HISTORY = 8
 OLDEST_CARRIED_WEEKS = 12
 # From this share of its traffic on, a figure is audited. The rest widens its interval.
 LEAST_AUDITED_SHARE = 0.95
+# What a writer reads for a rate that may be carried. The probes tell when a judge has changed.
+RATES = (*GROUPS, "judge_probes")
 
 
 class Carry(NamedTuple):
@@ -48,11 +53,14 @@ class Rate(NamedTuple):
     n_labels: int
 
     def estimate(self, confidence: float) -> Estimate:
-        return (
-            Estimate.undefined(str(self.reason))
-            if self.basis == "uncalibrated"
-            else self.distribution.estimate(confidence)
-        )
+        if self.basis == "uncalibrated":
+            return Estimate.undefined(str(self.reason))
+        return self.distribution.estimate(confidence)
+
+
+def has_pass_rate(settings: Settings, criterion: str, rubric: Rubric) -> bool:
+    """With `pass_at`, a score has one too."""
+    return rubric.grading.has_pass_rate() or settings.pass_score(criterion, rubric) is not None
 
 
 def weakest(bases: Iterable[Basis]) -> Basis:
@@ -84,49 +92,77 @@ class CalibratedWeek:
         self.rubric = evidence.rubric(week, criterion)
         self.groups = evidence.groups(week, criterion)
         self.served = [group for group in self.groups if group.is_served]
-        self.changed_in = evidence.judge_changed_in(week, criterion)
         self._carries: dict[str, Carry] = {}
         self._fits: dict[TrafficGroup, Carry] = {}
-        self.is_complete = week not in evidence.incomplete_weeks
+
+    @property
+    def has_pass_rate(self) -> bool:
+        return has_pass_rate(self.evidence.settings, self.criterion, self.rubric)
+
+    @property
+    def is_graded(self) -> bool:
+        """Whether it has a mean score or a win rate."""
+        return not self.rubric.grading.has_pass_rate()
+
+    @property
+    def has_mean_score(self) -> bool:
+        return self.rubric.grading.figure == "mean_score"
+
+    @property
+    def has_win_rate(self) -> bool:
+        return self.rubric.grading.figure == "win_rate"
+
+    @cached_property
+    def changed_in(self) -> date | None:
+        return self.evidence.judge_changed_in(self.week, self.criterion)
+
+    @property
+    def is_complete(self) -> bool:
+        return self.week not in self.evidence.incomplete_weeks
 
     @property
     def gap_note(self) -> str | None:
         return None if self.is_complete else "the week is incomplete: some of its usual traffic is missing"
 
+    def on_scale(self, value: float | None) -> float | None:
+        """Turn a value from 0 to 1 into one on the rubric's own scale."""
+        lowest, highest = self.rubric.scale
+        return None if value is None else lowest + (highest - lowest) * value
+
+    def estimate_on_scale(self, mean: RateDistribution) -> Estimate:
+        estimate = mean.estimate(self.evidence.settings.confidence)
+        return Estimate(self.on_scale(estimate.value), self.on_scale(estimate.low), self.on_scale(estimate.high))
+
     def rate(self, groups: Sequence[TrafficGroup], weight: float = 1.0) -> Rate:
-        """`weight` is this rate's share in a larger figure."""
+        """Estimate the groups' pass rate. `weight` is its share in a larger figure."""
         own, others = self.support(groups)
-        parts = [TrafficPart(group.n_traces, group.cells) for group in own]
-        parts += [
-            TrafficPart(group.n_traces, group.cells, False, carry.calibration, carry.age)
-            for group, carry in others.items()
-        ]
+        parts = [group.part() for group in own]
+        for group, carry in others.items():
+            parts.append(TrafficPart(group.n_traces, group.cells, False, carry.calibration, carry.age))
         carried = dict.fromkeys(carry for carry in others.values() if carry.calibration)
-        rng = generator(self.evidence.settings.seed, self.week, self.criterion, [group.key for group in groups])
-        distribution = rollup(parts, rng, self.allowance if carried else Allowance(), weight)
-        basis: Basis = "carried" if carried else "audited" if own else "uncalibrated"
         unknown = {group: carry.note for group, carry in others.items() if not carry.calibration}
-        if basis == "uncalibrated":
-            return Rate(distribution, basis, joined(*unknown.values()), 0)
+        rng = generator(self.evidence.settings.seed, self.week, self.criterion, [group.key for group in groups])
+        distribution = corrected_mean(parts, weight, rng=rng, allowance=self.allowance if carried else Allowance())
+        if not own and not carried:
+            return Rate(distribution, "uncalibrated", joined(*unknown.values()), 0)
+        reason = joined(*(carry.note for carry in carried), _unknown_part(unknown, groups))
         n_labels = total(own, "n_labels") + sum(carry.n_labels for carry in carried)
-        return Rate(
-            distribution, basis, joined(*(carry.note for carry in carried), _unknown_part(unknown, groups)), n_labels
-        )
+        return Rate(distribution, "carried" if carried else "audited", reason, n_labels)
 
     def support(self, groups: Sequence[TrafficGroup]) -> tuple[list[TrafficGroup], dict[TrafficGroup, Carry]]:
-        """The groups that rest on their own labels in a figure for all of them, and what each other one rests on."""
+        """Return the groups that rest on their own labels in a figure for all, and what each other one rests on."""
+        own = self.own_support(groups)
         if self.rests_on_labels(groups):
-            unlabelled = {group: Carry(None, "no labels") for group in groups if not group.has_labels}
-            return [group for group in groups if group.has_labels], unlabelled
-        row_is_audited = is_audited(groups)
-        others = {group: self._fit(group) for group in groups if not self._rests_on_own_labels(group, row_is_audited)}
-        return [group for group in groups if group not in others], others
+            return own, {group: Carry(None, "no labels") for group in groups if group not in own}
+        # A model's first few labels say less than a carried calibration.
+        own = [group for group in own if self.audit_is_back(group) or not self._fit(group).calibration]
+        return own, {group: self._fit(group) for group in groups if group not in own}
 
-    def _rests_on_own_labels(self, group: TrafficGroup, row_is_audited: bool) -> bool:
-        """A model's first few labels say less than a carried calibration, and more than nothing."""
-        if not group.has_labels:
-            return False
-        return self.audit_is_back(group) or (row_is_audited and not self._fit(group).calibration)
+    def own_support(self, groups: Sequence[TrafficGroup]) -> list[TrafficGroup]:
+        """Return the groups whose labels count in a figure for all, where nothing is carried."""
+        if self.rests_on_labels(groups) or is_audited(groups):
+            return [group for group in groups if group.has_labels]
+        return self.with_labels(groups)
 
     def rests_on_labels(self, groups: Sequence[TrafficGroup]) -> bool:
         """Whether nearly all of the groups' traffic has its own labels."""
@@ -167,23 +203,27 @@ class CalibratedWeek:
 
     def _fit(self, group: TrafficGroup) -> Carry:
         if group not in self._fits:
-            carry, sizes = self.carry(group.key.model), class_sizes(group.cells)
-            rng = generator(self.evidence.settings.seed, self.week, self.criterion, group.key)
-            if not group.cells:
-                carry = Carry(None, "not judged yet")
-            elif carry.calibration and (
-                why := refusal(sizes["pass"], sizes["fail"], carry.calibration, self.allowance.after(carry.age), rng)
-            ):
-                carry = Carry(None, f"cannot be carried: {why}")
-            self._fits[group] = carry
+            self._fits[group] = self._try_to_carry(group)
         return self._fits[group]
+
+    def _try_to_carry(self, group: TrafficGroup) -> Carry:
+        if not group.cells:
+            return Carry(None, "not judged yet")
+        carry = self.carry(group.key.model)
+        if carry.calibration is None:
+            return carry
+        sizes = class_sizes(group.cells)
+        rng = generator(self.evidence.settings.seed, self.week, self.criterion, group.key)
+        why_not = refusal(sizes["pass"], sizes["fail"], carry.calibration, self.allowance.after(carry.age), rng)
+        return Carry(None, f"cannot be carried: {why_not}") if why_not else carry
 
     def _audited_before(self, model: str | None) -> Iterator[list[TrafficGroup]]:
         for week in reversed(self.evidence.weeks_to(self.week, self.criterion)[:-1]):
             if (self.changed_in and week < self.changed_in) or self._age(week) > OLDEST_CARRIED_WEEKS:
                 return
             groups = self.evidence.groups(week, self.criterion, self.versions.judge_version)
-            if is_audited(chosen := [group for group in groups if model in (None, group.key.model)]):
+            chosen = [group for group in groups if model in (None, group.key.model)]
+            if is_audited(chosen):
                 yield chosen
 
     def _age(self, week: date) -> int:
@@ -199,24 +239,24 @@ class CalibratedWeek:
         note = f"TPR and TNR from audits up to {groups[0].week}"
         return Carry(audit_of(groups), note, total(groups, "n_labels"), age)
 
-    def _test_set_rows(self, model: str) -> list[Row]:
+    def _test_set_rows(self, model: str) -> list[TestSetCounts]:
         key = self.criterion, self.versions.judge_version, model
-        return [row for row in self.evidence.test_sets if (row["criterion"], row["judge_version"], row["model"]) == key]
+        return [row for row in self.evidence.test_sets if (row.criterion, row.judge_version, row.model) == key]
 
     def _test_set(self, model: str) -> Carry | None:
-        rows = [row for row in self._test_set_rows(model) if self._age(row["week"]) <= OLDEST_CARRIED_WEEKS]
-        n_labels = sum(row["n_labels"] for row in rows)
+        rows = [row for row in self._test_set_rows(model) if self._age(row.week) <= OLDEST_CARRIED_WEEKS]
+        n_labels = sum(row.n_labels for row in rows)
         if not n_labels or self.changed_in:
             return None
-        (true_passes, false_passes), (false_fails, true_fails) = (
-            (
-                round(sum(row["label_sum"] for row in rows if row["verdict"] == verdict)),
-                round(sum(row["n_labels"] - row["label_sum"] for row in rows if row["verdict"] == verdict)),
-            )
-            for verdict in ("pass", "fail")
+        passed = [row for row in rows if row.verdict == "pass"]
+        failed = [row for row in rows if row.verdict == "fail"]
+        test_set = LabelledSet(
+            true_passes=sum(row.n_passed for row in passed),
+            false_fails=sum(row.n_passed for row in failed),
+            true_fails=sum(row.n_labels - row.n_passed for row in failed),
+            false_passes=sum(row.n_labels - row.n_passed for row in passed),
         )
-        test_set = LabelledSet(true_passes, false_fails, true_fails, false_passes)
-        age = sum(row["n_labels"] * max(self._age(row["week"]), 1) for row in rows) / n_labels
+        age = sum(row.n_labels * max(self._age(row.week), 1) for row in rows) / n_labels
         return Carry(test_set, "TPR and TNR from an imported test set", sum(test_set.counts), age)
 
     def _nothing(self, model: str) -> Carry:
@@ -250,24 +290,28 @@ class Calibrations:
     def __init__(self, store: Store, settings: Settings) -> None:
         self.evidence, self.settings = Evidence(store, settings), settings
         self.week = cache(partial(CalibratedWeek, self.evidence))
+        self._digests: dict[Writer, Digests] = {}
 
     def build(
         self,
+        writer: Writer,
         table: Table,
         rows_of: Callable[[CalibratedWeek], Iterable[Row]],
-        *everywhere: object,
-        kind: str = "pass_fail",
+        only: Callable[[CalibratedWeek], bool] = lambda week: week.has_pass_rate,
     ) -> None:
-        """Refresh a table that has rows for each week and criterion of a kind. With `pass_at`, a score is both."""
+        """Refresh one of the writer's tables, which has rows for each week and criterion that `only` lets through."""
 
         def rows(week: date) -> Iterator[Row]:
             for criterion in self.evidence.versions.get(week, ()):
-                rubric = self.evidence.rubric(week, criterion)
-                is_cut = self.settings.pass_score(criterion, rubric) is not None
-                if rubric.kind == kind or (is_cut and kind == "pass_fail"):
-                    yield from ({"criterion": criterion} | row for row in rows_of(self.week(week, criterion)))
+                calibrated = self.week(week, criterion)
+                if only(calibrated):
+                    yield from ({"criterion": criterion, **row} for row in rows_of(calibrated))
 
-        refresh(self.evidence.store, table, self.evidence.digests(*everywhere), rows)
+        store = self.evidence.store
+        if writer not in self._digests:
+            # A test set serves the weeks before its own too.
+            self._digests[writer] = week_digests(store, self.settings, writer, self.evidence.test_sets)
+        refresh(store, table, self._digests[writer], rows)
 
     def up_to(self, week: CalibratedWeek) -> Iterator[CalibratedWeek]:
         """This week and those before it that have its rubric, latest first."""

@@ -8,20 +8,21 @@ from typing import NamedTuple
 
 import numpy as np
 
-from judge_pipeline.analysis.cell_counts import SINGLE_TRACES
-from judge_pipeline.analysis.groups import GroupKey, TrafficGroup, rejudged
-from judge_pipeline.analysis.refresh import week_digests
+from judge_pipeline.analysis.groups import Counts, GroupKey, TrafficGroup, rejudged
 from judge_pipeline.config.rubrics import Rubric
 from judge_pipeline.config.settings import Settings
 from judge_pipeline.warehouse.rubrics import stored_rubrics
 from judge_pipeline.warehouse.store import Row, Store
+
+# What a writer declares that it reads: for any groups, and for their cost and latency too.
+GROUPS = ("calibration_cells", "counted_traffic", "versions_in_force", "rubric_versions")
+COST_AND_LATENCY = ("latencies", "waiting_traces")
 
 JUDGE_CHANGES = """
 SELECT DISTINCT week, criterion, judge_version FROM judge_probes
 WHERE fired AND probe IN ('anchor_change', 'model_change')
 """
 INCOMPLETE_WEEKS = "SELECT week FROM drawn_weeks WHERE NOT is_complete"
-SOURCES = (SINGLE_TRACES, "FROM counted_traffic", INCOMPLETE_WEEKS, JUDGE_CHANGES)
 LATENCIES = """
 FROM latencies WHERE week = $week
 UNION ALL BY NAME
@@ -35,38 +36,70 @@ class Versions(NamedTuple):
     judge_version: str
 
 
+class TestSetCounts(NamedTuple):
+    """Labels that were drawn by label, with one verdict. They serve the weeks before and after their own."""
+
+    week: date
+    criterion: str
+    judge_version: str
+    model: str
+    verdict: str
+    n_labels: int
+    n_passed: int
+
+
+class Traffic(NamedTuple):
+    """All of a group's traces, sampled or not."""
+
+    n_traces: int
+    n_sampled: int
+    n_costed: int
+    cost_usd: float
+
+
 class Evidence:
     def __init__(self, store: Store, settings: Settings) -> None:
         self.store, self.settings = store, settings
         self.versions: dict[date, dict[str, Versions]] = defaultdict(dict)
         for row in store.rows("FROM versions_in_force ORDER BY week, criterion"):
             self.versions[row["week"]][row["criterion"]] = Versions(row["rubric_version"], row["judge_version"])
-        self._wordings = stored_rubrics(store)
+        self._rubrics = stored_rubrics(store)
         self.model_name = cache(settings.model_name)
         self.groups = cache(self._groups)
         self._counts = cache(self._load_counts)
         self._latencies = cache(self._load_latencies)
 
     @cached_property
-    def test_sets(self) -> list[Row]:
-        """Counts of the labels that were drawn by label. They serve the weeks before and after their own."""
-        rows = self.store.rows("FROM calibration_cells WHERE stratum = 'by_label' ORDER BY ALL")
-        return [row | {"model": self.key_of(row).model} for row in rows]
+    def test_sets(self) -> list[TestSetCounts]:
+        return [
+            TestSetCounts(
+                week=row["week"],
+                criterion=row["criterion"],
+                judge_version=row["judge_version"],
+                model=self.key_of(row).model,
+                verdict=row["verdict"],
+                n_labels=row["n_labels"],
+                n_passed=round(row["label_sum"]),
+            )
+            for row in self.store.rows("FROM calibration_cells WHERE stratum = 'by_label' ORDER BY ALL")
+        ]
 
     def key_of(self, row: Row) -> GroupKey:
-        """The group of a row that has a batch, a model as it was logged, a policy, an arm and `paired`."""
-        model = row["model"] if row["arm"] == "pair" else self.model_name(row["model"])
-        return GroupKey(model, row["policy"], row["arm"], row["paired"], row["batch"], row["model"])
+        """Return the group of a row that has a batch, a model as it was logged, a policy, an arm and `paired`."""
+        logged = row["model"]
+        key = GroupKey(logged, row["policy"], row["arm"], row["paired"], row["batch"], logged)
+        return key if key.is_pair else key._replace(model=self.model_name(logged))
 
     @cached_property
     def incomplete_weeks(self) -> set[date]:
         return set(self.store.column(INCOMPLETE_WEEKS))
 
     @cached_property
-    def traffic(self) -> dict[date, dict[GroupKey, Row]]:
-        weeks: dict[date, dict[GroupKey, Row]] = defaultdict(dict)
+    def traffic(self) -> dict[date, dict[GroupKey, Traffic]]:
+        weeks: dict[date, dict[GroupKey, Traffic]] = defaultdict(dict)
         for row in self.store.rows("FROM counted_traffic ORDER BY ALL"):
-            weeks[row["week"]][self.key_of(row)] = row
+            traffic = Traffic(row["n_traces"], row["n_sampled"], row["n_costed"], row["cost_usd"] or 0)
+            weeks[row["week"]][self.key_of(row)] = traffic
         return weeks
 
     @cached_property
@@ -74,24 +107,18 @@ class Evidence:
         return self.store.rows(JUDGE_CHANGES)
 
     def judge_changed_in(self, week: date, criterion: str) -> date | None:
-        """The last week up to this one in which its judge version, or a part of a composite, was seen to change."""
-        composite, versions = self.settings.composites.get(criterion), self.versions[week]
-        judges = {
-            (name, versions[name].judge_version)
-            for name in (composite.all_of if composite else [criterion])
-            if name in versions
-        }
+        """Find the last week up to this one in which its judge version, or a part of a composite, changed."""
+        composite = self.settings.composites.get(criterion)
+        names = composite.all_of if composite else [criterion]
+        versions = self.versions[week]
+        judges = {(name, versions[name].judge_version) for name in names if name in versions}
         changes = [row["week"] for row in self._judge_changes if (row["criterion"], row["judge_version"]) in judges]
         return max((each for each in changes if each <= week), default=None)
 
-    def digests(self, *everywhere: object) -> dict[date, str]:
-        return week_digests(self.store, self.settings, SOURCES, self.test_sets, *everywhere)
-
     def rubric(self, week: date, criterion: str) -> Rubric:
         """A composite has none of its own, and is pass/fail."""
-        return self._wordings.get((criterion, self.versions[week][criterion].rubric_version)) or Rubric(
-            question=criterion
-        )
+        version = self.versions[week][criterion].rubric_version
+        return self._rubrics.get((criterion, version)) or Rubric(question=criterion)
 
     def weeks_to(self, week: date, criterion: str) -> list[date]:
         """This week and those before it that have its rubric, oldest first."""
@@ -102,20 +129,23 @@ class Evidence:
             if each <= week and criterion in versions and versions[criterion].rubric_version == rubric
         ]
 
-    def _load_counts(self, week: date) -> dict[tuple[str, str, GroupKey], list[Row]]:
+    def _load_counts(self, week: date) -> dict[tuple[str, str, GroupKey], list[Counts]]:
         counts = defaultdict(list)
         query = "FROM calibration_cells WHERE week = $week AND stratum <> 'by_label' ORDER BY ALL"
         for row in self.store.rows(query, week=week):
-            counts[row["criterion"], row["judge_version"], self.key_of(row)].append(row)
+            figures = Counts._make(row[name] for name in Counts._fields)
+            counts[row["criterion"], row["judge_version"], self.key_of(row)].append(figures)
         return counts
 
     def _groups(self, week: date, criterion: str, judge_version: str | None = None) -> list[TrafficGroup]:
-        """The week's groups under its own judge version, or as another version sees their labels."""
-        own, counts = self.versions[week][criterion].judge_version, self._counts(week)
+        """Return the week's groups under its own judge version, or as another version sees their labels."""
+        own = self.versions[week][criterion].judge_version
+        counts = self._counts(week)
+        wants_pairs = self.rubric(week, criterion).grading.judges_pairs
         groups = [
-            TrafficGroup(week, key, self.settings.tier_of(key.model), row["n_traces"], counts[criterion, own, key])
-            for key, row in self.traffic[week].items()
-            if (key.arm == "pair") == (self.rubric(week, criterion).kind == "pairwise")
+            TrafficGroup(week, key, self.settings.tier_of(key.model), traffic.n_traces, counts[criterion, own, key])
+            for key, traffic in self.traffic[week].items()
+            if key.is_pair == wants_pairs
         ]
         if judge_version is None or judge_version == own:
             return groups
@@ -126,12 +156,12 @@ class Evidence:
         return {self.key_of(row): np.array([row["latency_ms"] or [], row["n_traces"] or []]) for row in rows}
 
     def cost_and_latency(self, groups: Sequence[TrafficGroup]) -> Row:
-        """Over all of the groups' traffic, not only its sample."""
-        rows = [self.traffic[group.week][group.key] for group in groups]
-        n_costed = sum(row["n_costed"] for row in rows)
+        """Return these two columns, over all of the groups' traffic and not only its sample."""
+        traffic = [self.traffic[group.week][group.key] for group in groups]
+        n_costed = sum(each.n_costed for each in traffic)
         histograms = [self._latencies(group.week).get(group.key, np.zeros((2, 0))) for group in groups]
         return {
-            "cost_per_1k_usd": 1000 * sum(row["cost_usd"] or 0 for row in rows) / n_costed if n_costed else None,
+            "cost_per_1k_usd": 1000 * sum(each.cost_usd for each in traffic) / n_costed if n_costed else None,
             "latency_p95_ms": percentile_95(*np.hstack(histograms)),
         }
 
@@ -142,5 +172,6 @@ def percentile_95(values: np.ndarray, counts: np.ndarray) -> float | None:
         return None
     order = np.argsort(values)
     rank = 0.95 * (counts.sum() - 1)
-    below, above = values[order][np.searchsorted(counts[order].cumsum(), [np.floor(rank), np.ceil(rank)], "right")]
+    neighbours = np.searchsorted(counts[order].cumsum(), [np.floor(rank), np.ceil(rank)], "right")
+    below, above = values[order][neighbours]
     return float(below + (above - below) * (rank % 1))

@@ -1,20 +1,25 @@
 """One week's evidence on one group of traffic, and how its counts become the statistics' cells."""
 
-from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date
 from functools import cached_property
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from judge_pipeline.schema.labeling import CUT, NOT_ELIGIBLE
 from judge_pipeline.stats.cells import Cell, class_sizes
+from judge_pipeline.stats.corrected_mean import TrafficPart
 from judge_pipeline.stats.domains import WeightedCell
-from judge_pipeline.warehouse.store import Row
 
 LABELS_TO_BE_AUDITED = 20
 SERVED_ARMS = ("routed", "random")
+# The stratum of imported random labels.
 IMPORTED = "random"
+
+Countable = Literal["n_sampled", "n_requests", "n_issued", "n_labels", "n_unsure", "judge_sum"]
+# A stratum and a class of verdict.
+CellKey = tuple[str, str]
 
 
 class GroupKey(NamedTuple):
@@ -27,30 +32,83 @@ class GroupKey(NamedTuple):
     batch: int = 1
     logged_model: str = ""
 
+    @property
+    def is_pair(self) -> bool:
+        return self.arm == "pair"
 
-def verdict_class(row: Row) -> str:
-    """Cut traces are a class of their own, because no label on other unscored traces speaks for them."""
-    return CUT if row["stratum"] == CUT else str(row["verdict"])
+
+class Counts(NamedTuple):
+    """A row of `calibration_cells` within its group. That table describes the fields."""
+
+    stratum: str
+    verdict: str
+    category: str = "none"
+    judged_as: float | None = None
+    n_sampled: int = 0
+    n_requests: float = 0
+    n_issued: int = 0
+    n_labels: int = 0
+    n_unsure: int = 0
+    label_sum: float = 0
+    judge_sum: float = 0
+    outcome_sum: float = 0
+    outcome_spread: float = 0
+
+    @property
+    def verdict_class(self) -> str:
+        """Cut traces are a class of their own, because no label on other unscored traces speaks for them."""
+        return CUT if self.stratum == CUT else self.verdict
+
+    @property
+    def n_asked(self) -> int:
+        return self.n_labels + self.n_unsure
 
 
 @dataclass(frozen=True, eq=False)
 class TrafficGroup:
+    """A group whose cells give a pass rate. `graded.GradedGroup` gives a mean score or a win rate instead."""
+
     week: date
     key: GroupKey
     tier: str
     n_traces: float
-    counts: Sequence[Row]
+    counts: Sequence[Counts]
 
-    def total(self, column: str, verdict: str | None = None) -> float:
-        return float(sum(row[column] for row in self.counts if verdict in (None, row["verdict"])))
+    def total(self, column: Countable, verdict: str | None = None) -> float:
+        return float(sum(getattr(row, column) for row in self.counts if verdict in (None, row.verdict)))
 
     @property
     def is_served(self) -> bool:
         return self.key.arm in SERVED_ARMS
 
+    def cell_of(self, row: Counts) -> Cell:
+        """Return what one row of counts adds to its cell."""
+        return Cell(row.verdict_class, row.n_requests, row.n_labels, row.label_sum, row.n_unsure)
+
+    def cell_key(self, row: Counts) -> CellKey:
+        return row.stratum, row.verdict_class
+
+    @cached_property
+    def keyed_cells(self) -> dict[CellKey, Cell]:
+        return self._summed_cells()
+
+    def _summed_cells(self) -> dict[CellKey, Cell]:
+        piles = defaultdict(list)
+        for row in self.counts:
+            piles[self.cell_key(row)].append(row)
+        cells = {}
+        for (stratum, verdict), rows in sorted(piles.items()):
+            cell = _sum_of(verdict, [self.cell_of(row) for row in rows])
+            cells[stratum, verdict] = _with_design_effect(cell, sum(row.n_sampled for row in rows))
+        return _with_room_for_imports(cells)
+
     @cached_property
     def cells(self) -> list[Cell]:
-        return cells_of(self.counts)
+        return list(self.keyed_cells.values())
+
+    def part(self, is_audited: bool = True) -> TrafficPart:
+        """Return the group as `corrected_mean` takes it."""
+        return TrafficPart(self.n_traces, self.cells, is_audited)
 
     @cached_property
     def trace_weight(self) -> float:
@@ -58,33 +116,29 @@ class TrafficGroup:
         return self.n_traces / (self.total("n_sampled") or 1)
 
     @cached_property
-    def label_weights(self) -> dict[tuple[str, str], float]:
-        """The traffic that each label stands for, by stratum and verdict."""
-        cells = keyed_cells(self.counts)
-        whole, covered = class_sizes(self.cells), class_sizes([cell for cell in self.cells if cell.asked])
+    def label_weights(self) -> dict[CellKey, float]:
+        """The traffic that each label stands for, unsure ones too."""
+        whole = class_sizes(self.cells)
+        covered = class_sizes([cell for cell in self.cells if cell.asked])
         scale = self.n_traces / (sum(whole.values()) or 1)
         return {
             key: scale * cell.size / cell.asked * whole[cell.verdict] / covered[cell.verdict]
-            for key, cell in cells.items()
+            for key, cell in self.keyed_cells.items()
             if cell.asked
         }
 
     def weighted_cells(self, category: str | None = None) -> list[WeightedCell]:
         rows = self.counts if category is None else self.counts_by_category.get(category, ())
         return [
-            WeightedCell(
-                Cell(verdict_class(row), row["n_requests"], row["n_labels"], row["label_sum"], row["n_unsure"]),
-                self._request_weight,
-                self.label_weights.get((row["stratum"], row["verdict"]), 0),
-            )
+            WeightedCell(self.cell_of(row), self._request_weight, self.label_weights.get(self.cell_key(row), 0))
             for row in rows
         ]
 
     @cached_property
-    def counts_by_category(self) -> dict[str, list[Row]]:
+    def counts_by_category(self) -> dict[str, list[Counts]]:
         piles = defaultdict(list)
         for row in self.counts:
-            piles[row["category"]].append(row)
+            piles[row.category].append(row)
         return dict(piles)
 
     @cached_property
@@ -96,29 +150,15 @@ class TrafficGroup:
         return any(cell.n and cell.size for cell in self.cells)
 
 
-def total(groups: Iterable[TrafficGroup], column: str, verdict: str | None = None) -> int:
-    return round(sum(group.total(column, verdict) for group in groups))
-
-
-def is_audited(groups: Sequence[TrafficGroup]) -> bool:
-    """From 20 audit labels on, or when all the audit items are back."""
-    counts = [row for group in groups for row in group.counts]
-    all_back = total(groups, "n_issued") and all(row["n_labels"] + row["n_unsure"] >= row["n_issued"] for row in counts)
-    return any(group.has_labels for group in groups) and bool(
-        all_back or total(groups, "n_labels") >= LABELS_TO_BE_AUDITED
-    )
-
-
-def traffic_of(groups: Iterable[TrafficGroup]) -> float:
-    return sum(group.n_traces for group in groups)
-
-
-def _summed(counts: Iterable[Row]) -> dict[tuple[str, str], Cell]:
-    sums: dict[tuple[str, str], list[float]] = defaultdict(lambda: [0.0] * 6)
-    for row in counts:
-        for index, column in enumerate(("n_sampled", "n_requests", "n_labels", "label_sum", "n_unsure", "spread")):
-            sums[row["stratum"], verdict_class(row)][index] += row.get(column, 0)
-    return {key: _with_design_effect(Cell(key[1], *rest), n) for key, (n, *rest) in sorted(sums.items())}
+def _sum_of(verdict: str, cells: Sequence[Cell]) -> Cell:
+    size = n = label_sum = unsure = spread = 0.0
+    for cell in cells:
+        size += cell.size
+        n += cell.n
+        label_sum += cell.total
+        unsure += cell.unsure
+        spread += cell.spread
+    return Cell(verdict, size, n, label_sum, unsure, spread)
 
 
 def _with_design_effect(cell: Cell, n_sampled: float) -> Cell:
@@ -128,59 +168,75 @@ def _with_design_effect(cell: Cell, n_sampled: float) -> Cell:
     return cell._replace(design_effect=1 + (n_sampled / cell.size - 1) * cell.asked / n_sampled)
 
 
-def cells_of(counts: Iterable[Row]) -> list[Cell]:
-    return list(keyed_cells(counts).values())
+def _with_room_for_imports(summed: dict[CellKey, Cell]) -> dict[CellKey, Cell]:
+    """Imported random labels are a second sample of each verdict, outside the strata.
 
-
-def keyed_cells(counts: Iterable[Row]) -> dict[tuple[str, str], Cell]:
-    """Cells by stratum and verdict.
-
-    Imported random labels are a second sample of each verdict, outside the strata. They stand for a part of the
-    verdict's traces in proportion to their number, which averages two unbiased estimates.
+    They stand for a part of the verdict's traces in proportion to their number, which averages two unbiased estimates.
     """
-    summed = _summed(counts)
-    cells: dict[tuple[str, str], Cell] = {}
+    cells = {}
     for verdict in sorted({verdict for _, verdict in summed}):
-        imported = summed.pop((IMPORTED, verdict), Cell(verdict, 0))
         own = {key: cell for key, cell in summed.items() if cell.verdict == verdict}
-        part = imported.asked / (imported.asked + sum(cell.asked for cell in own.values())) if imported.asked else 0
-        cells |= {key: cell._replace(size=cell.size * (1 - part)) for key, cell in own.items()}
+        imported = own.pop((IMPORTED, verdict), Cell(verdict, 0))
+        n_asked = imported.asked + sum(cell.asked for cell in own.values())
+        part = imported.asked / n_asked if n_asked else 0
+        for key, cell in own.items():
+            cells[key] = cell._replace(size=cell.size * (1 - part))
         cells[IMPORTED, verdict] = imported._replace(size=part * sum(cell.size for cell in own.values()))
     return {key: cell for key, cell in cells.items() if cell.size}
 
 
-def rejudged(group: TrafficGroup, labelled: Sequence[Row]) -> TrafficGroup:
-    """The group as another judge version would have seen it, going by that version's verdicts on its labels alone.
+def total(groups: Iterable[TrafficGroup], column: Countable, verdict: str | None = None) -> int:
+    return round(sum(group.total(column, verdict) for group in groups))
+
+
+def traffic_of(groups: Iterable[TrafficGroup]) -> float:
+    return sum(group.n_traces for group in groups)
+
+
+def is_audited(groups: Sequence[TrafficGroup]) -> bool:
+    """Groups are audited from 20 audit labels on, or when all their audit items are back."""
+    if not any(group.has_labels for group in groups):
+        return False
+    if total(groups, "n_labels") >= LABELS_TO_BE_AUDITED:
+        return True
+    nothing_is_out = all(row.n_asked >= row.n_issued for group in groups for row in group.counts)
+    return nothing_is_out and total(groups, "n_issued") > 0
+
+
+def rejudged(group: TrafficGroup, labelled: Sequence[Counts]) -> TrafficGroup:
+    """Return the group as another judge version would have seen it, going by its verdicts on the labels alone.
 
     Each labelled item stands for its stratum. The sample counts as no larger than those items' effective number.
     """
-    sizes: Mapping[str, float] = _by_stratum(group.counts, lambda row: row["n_requests"])
-    asked = _by_stratum(labelled, lambda row: row["n_labels"] + row["n_unsure"])
+    sizes = _by_stratum(group.counts, lambda row: row.n_requests)
+    asked = _by_stratum(labelled, lambda row: row.n_asked)
     audit = {stratum: n for stratum, n in asked.items() if n and sizes.get(stratum)}
+    covered = sum(sizes[stratum] for stratum in audit)
+    eligible = sum(size for stratum, size in sizes.items() if stratum not in (NOT_ELIGIBLE, CUT))
     # An audit that lacks a stratum stands for only part of the traffic.
-    if sum(sizes[stratum] for stratum in audit) < 0.9 * sum(
-        n for name, n in sizes.items() if name not in (NOT_ELIGIBLE, CUT)
-    ):
+    if covered < 0.9 * eligible:
         audit = {}
-    mass, squares = sum(sizes[name] for name in audit), sum(sizes[name] ** 2 / n for name, n in audit.items())
-    worth = {name: sizes[name] / n * mass / squares for name, n in audit.items()} | {IMPORTED: 1.0}
+    squares = sum(sizes[stratum] ** 2 / n for stratum, n in audit.items())
+    worth = {stratum: sizes[stratum] / n * covered / squares for stratum, n in audit.items()}
+    worth[IMPORTED] = 1.0
+    was_audited = is_audited([group])
     counts = [
-        row
-        | {
-            "stratum": "imported" if row["stratum"] == IMPORTED else row["stratum"],
-            "n_issued": row["n_labels"] if is_audited([group]) else 0,
-            "n_requests": worth[row["stratum"]] * (row["n_labels"] + row["n_unsure"]),
-        }
+        row._replace(
+            # Here imported labels have traces of their own, like any stratum.
+            stratum="imported" if row.stratum == IMPORTED else row.stratum,
+            n_issued=row.n_labels if was_audited else 0,
+            n_requests=worth[row.stratum] * row.n_asked,
+        )
         for row in labelled
-        if row["stratum"] in worth
+        if row.stratum in worth
     ]
     return TrafficGroup(group.week, group.key, group.tier, group.n_traces, counts)
 
 
-def _by_stratum(counts: Iterable[Row], amount: Callable[[Row], int]) -> Counter[str]:
-    sums: Counter[str] = Counter()
+def _by_stratum(counts: Iterable[Counts], amount: Callable[[Counts], float]) -> dict[str, float]:
+    sums: dict[str, float] = defaultdict(float)
     for row in counts:
-        sums[row["stratum"]] += amount(row)
+        sums[row.stratum] += amount(row)
     return sums
 
 
@@ -191,7 +247,7 @@ class Slice(NamedTuple):
 
 
 def slices(groups: Sequence[TrafficGroup]) -> Iterator[Slice]:
-    """Served traffic by model, tier and policy, and as a whole."""
+    """Yield the served traffic as a whole, and by tier, model and policy."""
     served = [group for group in groups if group.is_served]
     namers: dict[str, Callable[[TrafficGroup], str]] = {
         "all": lambda group: "all",
@@ -201,5 +257,7 @@ def slices(groups: Sequence[TrafficGroup]) -> Iterator[Slice]:
     }
     for level, name_of in namers.items():
         names = sorted({name_of(group) for group in served})
-        if (level, names) != ("policy", ["default"]):
-            yield from (Slice(level, name, [each for each in served if name_of(each) == name]) for name in names)
+        if level == "policy" and names == ["default"]:
+            continue
+        for name in names:
+            yield Slice(level, name, [group for group in served if name_of(group) == name])

@@ -32,6 +32,10 @@ SELECT criterion, IF(model_a = 'all', 'A against B', model_a || ' against ' || m
     win_rate, ci_low, ci_high, basis
 FROM win_rates WHERE week = $week ORDER BY ALL
 """
+CHALLENGED = """
+FROM judge_comparisons WHERE n_items > 0
+QUALIFY bool_or(role = 'challenger') OVER (PARTITION BY criterion) ORDER BY criterion, role <> 'in force', name
+"""
 OVERDUE_PEOPLE = "SELECT DISTINCT annotator FROM sheets WHERE n_done < n_items AND issued_at < $due ORDER BY ALL"
 UNRESOLVED = """
 SELECT count(*) FROM disagreements SEMI JOIN versions_in_force USING (week, criterion, rubric_version)
@@ -102,24 +106,48 @@ def print_comparisons(warehouse: Store, week: date) -> None:
 
 
 def print_challengers(warehouse: Store) -> None:
-    rows = warehouse.rows("""
-        FROM judge_comparisons WHERE n_items > 0
-        QUALIFY bool_or(role = 'challenger') OVER (PARTITION BY criterion) ORDER BY criterion, role <> 'in force', name
-    """)
-    if rows:
+    rows = warehouse.rows(CHALLENGED)
+    with_rates = [row for row in rows if row["tpr"] is not None or row["tnr"] is not None]
+    if with_rates:
         heading("Judges on the same gold")
-        print_table(
-            ("criterion", "judge", "TPR", "gain", "TNR", "gain", "per 1,000", "width"),
-            (
-                (
-                    row["criterion"],
-                    row["name"] + f" ({row['role']})" * (row["role"] != "challenger"),
-                    *(cell for rate in ("tpr", "tnr") for cell in (percent(row[rate]), _gain(row, f"{rate}_gain"))),
-                    *(dollars(row["cost_per_1k_usd"]), percent(row["interval_width"])),
-                )
-                for row in rows
-            ),
-        )
+        columns = ("criterion", "judge", "TPR", "gain", "TNR", "gain", "per 1,000", "width")
+        print_table(columns, map(_rate_cells, with_rates))
+    with_means = [row for row in rows if row["agreement"] is not None]
+    if with_means:
+        heading("Judges of scores and pairs on the same gold")
+        columns = ("criterion", "judge", "agrees", "gain", "error", "gain", "per 1,000", "width")
+        print_table(columns, map(_mean_cells, with_means))
+
+
+def _rate_cells(row: Row) -> list[str]:
+    return [
+        row["criterion"],
+        _judge_name(row),
+        percent(row["tpr"]),
+        _gain(row, "tpr_gain"),
+        percent(row["tnr"]),
+        _gain(row, "tnr_gain"),
+        dollars(row["cost_per_1k_usd"]),
+        percent(row["interval_width"]),
+    ]
+
+
+def _mean_cells(row: Row) -> list[str]:
+    error_gain = row["mean_error_gain"], row["mean_error_gain_low"], row["mean_error_gain_high"]
+    return [
+        row["criterion"],
+        _judge_name(row),
+        percent(row["agreement"]),
+        _gain(row, "agreement_gain"),
+        number(row["mean_error"]),
+        "" if row["mean_error_gain"] is None else number_within(*error_gain),
+        dollars(row["cost_per_1k_usd"]),
+        number(row["mean_width"]),
+    ]
+
+
+def _judge_name(row: Row) -> str:
+    return str(row["name"]) if row["role"] == "challenger" else f"{row['name']} ({row['role']})"
 
 
 def _gain(row: Row, name: str) -> str:

@@ -5,11 +5,10 @@ from dataclasses import dataclass
 from datetime import date
 from typing import NamedTuple
 
-from judge_pipeline.analysis.cell_counts import count_cells
 from judge_pipeline.analysis.judges.accuracy import build_judge_accuracy
-from judge_pipeline.analysis.judges.challengers import build_challengers, build_spend
+from judge_pipeline.analysis.judges.challengers import build_challengers
 from judge_pipeline.analysis.judges.probes import build_probes
-from judge_pipeline.analysis.judges.test_items import weigh_test_items
+from judge_pipeline.analysis.observations import build_observations
 from judge_pipeline.analysis.people.agreement import build_agreement
 from judge_pipeline.analysis.people.drift import build_drift
 from judge_pipeline.analysis.quality import data as data_checks
@@ -21,9 +20,8 @@ from judge_pipeline.analysis.rates.means import build_mean_scores
 from judge_pipeline.analysis.rates.pass_rates import build_pass_rates
 from judge_pipeline.analysis.rates.preferences import build_preferences
 from judge_pipeline.analysis.rates.trends import build_trends
+from judge_pipeline.analysis.routing.alternatives import build_routing_alternatives
 from judge_pipeline.analysis.routing.comparisons import build_comparisons
-from judge_pipeline.analysis.routing.errors import build_routing_errors
-from judge_pipeline.analysis.routing.what_if import build_what_ifs
 from judge_pipeline.config.settings import Settings
 from judge_pipeline.judging.composites import combine_criteria
 from judge_pipeline.judging.recorded.verdict_files import import_recorded_verdicts
@@ -235,8 +233,7 @@ def anchor_verdicts(run: WeekRun) -> None:
     checks=[judge_checks.unscored_share, people_checks.independent_labels],
 )
 def calibration_cells(run: Run) -> None:
-    count_cells(run.store, run.settings)
-    weigh_test_items(run.store)
+    build_observations(run.store, run.settings)
 
 
 @step(
@@ -259,7 +256,6 @@ def judge_probes(run: Run) -> None:
 @step("judges", challengers.JUDGE_COMPARISONS, calibration_cells, anchor_verdicts)
 def judge_comparisons(run: Run) -> None:
     build_challengers(run.store, run.settings)
-    build_spend(run.store)
 
 
 @step("results", results.JUDGE_ACCURACY, calibration_cells, judge_probes, checks=[judge_checks.weak_judge])
@@ -291,8 +287,7 @@ def scores_and_win_rates(run: Run) -> None:
 
 @step("results", routing.WHAT_IF_POLICIES, pass_rates)
 def what_if_policies(run: Run) -> None:
-    build_what_ifs(run.store, run.settings)
-    build_routing_errors(run.store, run.settings)
+    build_routing_alternatives(run.store, run.settings)
 
 
 @step("results", slices.FOUR_WEEK_RATES, pass_rates)

@@ -2,8 +2,8 @@
 
 from collections.abc import Collection
 
-from judge_pipeline.analysis.routing.frozen_picks import freeze_picks
 from judge_pipeline.config.settings import Settings
+from judge_pipeline.privacy.freezing_picks import freeze_picks
 from judge_pipeline.warehouse.store import Store, now
 
 # A pair that we made of two answers holds the text of both.

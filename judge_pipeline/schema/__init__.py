@@ -6,6 +6,7 @@ from judge_pipeline.schema import (
     judging,
     labeling,
     means,
+    observations,
     people,
     probes,
     problems,
@@ -20,6 +21,7 @@ TABLES: tuple[Table, ...] = tuple(
     table
     for topic in (
         results,
+        observations,
         means,
         slices,
         routing,

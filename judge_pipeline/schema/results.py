@@ -168,7 +168,11 @@ BUILT_WEEKS = Table(
     "built_weeks",
     "One row per table of results and week, with a digest of what it was computed from.",
     ("table_name", "week"),
-    (text("table_name", "The table."), WEEK, text("digest", "Covers that week's inputs and all earlier weeks'.")),
+    (
+        text("table_name", "The table."),
+        WEEK,
+        text("digest", "Covers that week's inputs, and those of any week that it rests on."),
+    ),
 )
 
 PUBLISHED_AT = moment("published_at", "When this was first published.")

@@ -34,6 +34,7 @@ WHAT_IF_POLICIES = Table(
         DECISION._replace(description="As in `policy_comparisons`, but for one look at one threshold."),
         *side_columns("baseline"),
         REASON,
+        text("refused_for", "`data` where that cannot say how it would do, or `expression` where that fails."),
     ),
     published=True,
 )

@@ -1,4 +1,4 @@
-"""Tables that cut the pass rate in other ways."""
+"""Tables that cut pass rates, mean scores and win rates in other ways."""
 
 from judge_pipeline.schema.results import BASIS, LEVEL, N_LABELS, NAME, RAW_RATE, THETA, with_interval
 from judge_pipeline.schema.shared import CATEGORY, CI_HIGH, CI_LOW, CRITERION, MODEL, REASON, WEEK
@@ -39,6 +39,51 @@ FOUR_WEEK_RATES = Table(
         count("n_weeks", "How many there are."),
         N_LABELS,
         THETA,
+        CI_LOW,
+        CI_HIGH,
+    ),
+    published=True,
+)
+
+MEAN = number("mean", "The corrected mean score, on the rubric's scale; or the corrected win rate.")
+GRADED_NAME = "`all`; or two models as `A vs B`, in the order of their names, for A's win rate."
+
+CATEGORY_MEANS = Table(
+    "category_means",
+    "One row per week, score or pairwise criterion, name and category: the corrected mean score or win rate.",
+    ("week", "criterion", "name", "category"),
+    (
+        WEEK,
+        CRITERION,
+        text("name", GRADED_NAME),
+        CATEGORY,
+        number("share", "The category's share of the served traffic or of those pairs, from the sample."),
+        N_LABELS,
+        number("raw_mean", "The judge's mean score or win rate in this week. Not corrected."),
+        MEAN,
+        CI_LOW,
+        CI_HIGH,
+        text("basis", "`audited` or `uncalibrated`. These figures are never carried."),
+        REASON,
+        day("first_week", "The first week behind the mean: earlier than `week` where that alone has too few labels."),
+    ),
+    published=True,
+)
+
+FOUR_WEEK_MEANS = Table(
+    "four_week_means",
+    "One row per week, score or pairwise criterion, level and name: the mean of the last four audited weeks.",
+    ("week", "criterion", "level", "name"),
+    (
+        WEEK,
+        CRITERION,
+        text("level", "For a score, `model`, `tier`, `policy` or `all`. For pairs, `pair` or `all`."),
+        text("name", f"That model, tier or policy; {GRADED_NAME}"),
+        day("first_week", "The first of those weeks."),
+        day("last_week", "The last of them."),
+        count("n_weeks", "How many there are. Each weighs as much as its traffic."),
+        N_LABELS,
+        MEAN,
         CI_LOW,
         CI_HIGH,
     ),
@@ -99,4 +144,12 @@ PASS_AT_K = Table(
     published=True,
 )
 
-TABLES = (CATEGORY_RATES, FOUR_WEEK_RATES, RATE_CHANGES, ESTIMATOR_COMPARISON, PASS_AT_K)
+TABLES = (
+    CATEGORY_RATES,
+    FOUR_WEEK_RATES,
+    CATEGORY_MEANS,
+    FOUR_WEEK_MEANS,
+    RATE_CHANGES,
+    ESTIMATOR_COMPARISON,
+    PASS_AT_K,
+)

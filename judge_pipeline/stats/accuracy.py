@@ -27,19 +27,15 @@ class Audit:
         """Leaving a verdict out of the matrix would flatter the judge, so it borrows the labels of other groups."""
         groups = [(traffic, borrow(cells)) for traffic, cells in self.groups]
         seen = [cell for _, cells in groups for cell in cells if cell.n]
-        pooled = {
-            verdict: (sum(cell.n for cell in peers), sum(cell.total for cell in peers))
-            for verdict in VERDICTS
-            if (peers := [cell for cell in seen if cell.verdict == verdict])
-        }
         for _, cells in groups:
             for index, (cell, mean) in enumerate(zip(cells, label_means(cells), strict=True)):
                 if mean is None and cell.verdict in VERDICTS:
-                    if cell.verdict not in pooled:
+                    peers = [peer for peer in seen if peer.verdict == cell.verdict]
+                    if not peers:
                         return []
                     # As one label, so that the same evidence is not counted twice.
-                    n, total = pooled[cell.verdict]
-                    cells[index] = cell._replace(n=1, total=total / n)
+                    pooled_mean = sum(peer.total for peer in peers) / sum(peer.n for peer in peers)
+                    cells[index] = cell._replace(n=1, total=pooled_mean)
         traffic = sum(traffic for traffic, _ in groups)
         return [(share / traffic, cells) for share, cells in groups]
 
@@ -56,7 +52,8 @@ class Audit:
 
     def draw(self, rng: np.random.Generator, weight: float = 1.0) -> tuple[Floats, Floats]:
         """Draw the share of each verdict and its mean label, each from the Beta with the moments of all its cells."""
-        failed, passed = (self._pooled(verdict, weight) for verdict in VERDICTS)
+        failed = self._pooled("fail", weight)
+        passed = self._pooled("pass", weight)
         scored, noise = failed.share + passed.share, failed.noise + passed.noise
         n = scored / noise if noise else 0
         raw = rng.beta(passed.share * n + weight / 2, failed.share * n + weight / 2, DRAWS)
@@ -113,6 +110,15 @@ class LabelledSet:
     true_fails: int
     false_passes: int
 
+    @classmethod
+    def merged(cls, sets: Sequence["LabelledSet"]) -> "LabelledSet":
+        return cls(
+            true_passes=sum(each.true_passes for each in sets),
+            false_fails=sum(each.false_fails for each in sets),
+            true_fails=sum(each.true_fails for each in sets),
+            false_passes=sum(each.false_passes for each in sets),
+        )
+
     @property
     def counts(self) -> tuple[int, int]:
         return self.true_passes + self.false_fails, self.true_fails + self.false_passes
@@ -151,14 +157,16 @@ def accuracy(calibration: Calibration, rng: np.random.Generator, confidence: flo
 
     A judge beats chance when the lower bound of TPR + TNR is above 1.
     """
-    draws = calibration.draw(rng)
-    tpr, tnr = (
-        Estimate.undefined(str(missing_class(calibration)))
-        if rate is None
-        else Estimate.from_draws(rate, each, confidence)
-        for rate, each in zip(calibration.rates, draws, strict=True)
-    )
+
+    def estimate(rate: float | None, draws: Floats) -> Estimate:
+        if rate is None:
+            return Estimate.undefined(str(missing_class(calibration)))
+        return Estimate.from_draws(rate, draws, confidence)
+
+    tpr_draws, tnr_draws = calibration.draw(rng)
+    tpr = estimate(calibration.rates[0], tpr_draws)
+    tnr = estimate(calibration.rates[1], tnr_draws)
     if tpr.value is None or tnr.value is None:
         return Accuracy(tpr, tnr, None)
-    least = min(tpr.value + tnr.value, np.quantile(draws[0] + draws[1], tails(confidence)[0]))
+    least = min(tpr.value + tnr.value, np.quantile(tpr_draws + tnr_draws, tails(confidence)[0]))
     return Accuracy(tpr, tnr, bool(least > 1))

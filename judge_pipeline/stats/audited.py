@@ -9,19 +9,42 @@ from judge_pipeline.stats.rate_distribution import RateDistribution, terms
 JUDGES_WORD = {"pass": 1.0, "fail": 0.0}
 
 
-def audited(cells: Cells, weight: float = 1.0) -> RateDistribution:
+def audited(cells: Cells, weight: float = 1.0, sampling_noise: bool = True) -> RateDistribution:
     """θ̂ = Σ s·a over cells, where s is a cell's share of the sample and a is its mean human label.
 
     Shares follow Dirichlet(size + weight/2) and each a follows `beta_shapes`. It assumes only that a cell's labels
     are a random sample of the cell. An undecided label, or a verdict with no labels, is taken as 0 for the lower
-    bound and 1 for the upper. `weight` is the group's share in the figure being published.
+    bound and 1 for the upper. `weight` is the group's share in the figure being published. Without
+    `sampling_noise`, the shares count as exact.
     """
     cells = borrow(cells)
     sizes = np.array([cell.size for cell in cells])
     low = _mixture(sizes + weight / 2, cell_moments(cells, weight, unknown_as=0))
     decided = all(cell.n and not cell.unsure for cell in cells)
     high = low if decided else _mixture(sizes + weight / 2, cell_moments(cells, weight, unknown_as=1))
-    return RateDistribution(float(sizes @ point_means(cells) / sizes.sum()), low, high)
+    value = float(sizes @ point_means(cells) / sizes.sum())
+    if not sampling_noise:
+        # The last term is the noise in the shares.
+        return RateDistribution(value, low[:-1], high[:-1])
+    return RateDistribution(value, low, high)
+
+
+def label_shares(cells: Cells) -> list[float]:
+    """Return, for each cell, the share of the sample that one of its decided labels stands for in `audited`.
+
+    A verdict's cells without a decided label hand their traces to those with one. A verdict without any is left over.
+    """
+    whole = class_sizes(cells)
+    decided = class_sizes([cell for cell in cells if cell.n])
+    n_sampled = sum(whole.values())
+    shares = []
+    for cell in cells:
+        if cell.n and cell.size:
+            size = cell.size * whole[cell.verdict] / decided[cell.verdict]
+            shares.append(size / n_sampled / cell.n)
+        else:
+            shares.append(0.0)
+    return shares
 
 
 def point_means(cells: Cells) -> list[float]:

@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from judge_pipeline.stats.accuracy import LabelledSet
-from judge_pipeline.stats.audited import audited
 from judge_pipeline.stats.carried import NO_DRIFT, carried_rate
 from judge_pipeline.stats.cells import Cell
+from judge_pipeline.stats.corrected_mean import TrafficPart, corrected_mean
 from judge_pipeline.stats.estimate import Estimate
 
 
@@ -48,15 +48,18 @@ def corrected_rate(
     if drawn == "by_label":
         test_set = LabelledSet(true_passes, false_fails, true_fails, false_passes)
         return carried_rate(passes, fails, test_set, NO_DRIFT, np.random.default_rng(seed), confidence)
-    # A verdict that is on a labelled item is possible, even where the production sample lacks it.
     cells = [
-        Cell(verdict, size or (1e-9 if n else 0), n, total)
-        for verdict, size, n, total in (
-            ("pass", passes, true_passes + false_passes, true_passes),
-            ("fail", fails, false_fails + true_fails, false_fails),
-        )
+        _cell("pass", passes, n_labels=true_passes + false_passes, n_passed=true_passes),
+        _cell("fail", fails, n_labels=false_fails + true_fails, n_passed=false_fails),
     ]
-    return audited(cells).estimate(confidence)
+    return corrected_mean([TrafficPart(1, cells)]).estimate(confidence)
+
+
+def _cell(verdict: str, size: float, n_labels: int, n_passed: int) -> Cell:
+    # A verdict that is on a labelled item is possible, even where the production sample lacks it.
+    if n_labels and not size:
+        size = 1e-9
+    return Cell(verdict, size, n_labels, n_passed)
 
 
 def _binary(name: str, values: ArrayLike) -> NDArray[np.bool_]:

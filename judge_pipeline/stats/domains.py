@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from judge_pipeline.stats.audited import audited, point_means, share_noise
+from judge_pipeline.stats.audited import point_means, share_noise
 from judge_pipeline.stats.cells import Cell
 from judge_pipeline.stats.rate_distribution import RateDistribution
 
@@ -28,26 +28,18 @@ def pool(weighted_cells: Iterable[WeightedCell]) -> list[Cell]:
     for cell, weight, label_weight in weighted_cells:
         labels = np.array([cell.n, cell.total, cell.unsure, cell.spread, cell.asked * label_weight]) * label_weight
         sums[cell.verdict] += [cell.size * weight, cell.size * weight**2, *labels]
-    mass, squares = sum(sums.values(), np.zeros(7))[:2]
+    traffic, squares = sum(sums.values(), np.zeros(7))[:2]
     cells = []
     for verdict, (size, _, n, total, unsure, spread, label_squares) in sorted(sums.items()):
-        scale = (n + unsure) / label_squares if label_squares else 0
-        cells += (
-            [Cell(verdict, size * mass / squares, n * scale, total * scale, unsure * scale, spread * scale)]
-            if size
-            else []
-        )
+        if size:
+            scale = (n + unsure) / label_squares if label_squares else 0
+            effective_size = size * traffic / squares
+            cells.append(Cell(verdict, effective_size, n * scale, total * scale, unsure * scale, spread * scale))
     return cells
 
 
 def means_by_verdict(cells: Sequence[Cell]) -> dict[str, float]:
     return dict(zip((cell.verdict for cell in cells), point_means(cells), strict=True))
-
-
-def labels_only(cells: Sequence[Cell], weight: float) -> RateDistribution:
-    """The audited rate with its cells' shares taken as known, for a caller that adds `sampling_noise` itself."""
-    whole = audited(cells, weight)
-    return RateDistribution(whole.value, whole.low[:-1], whole.high[:-1])
 
 
 def sampling_noise(values: Sequence[float], weights: Sequence[float]) -> RateDistribution:

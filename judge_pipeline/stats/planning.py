@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from judge_pipeline.stats.allocation import allocate
-from judge_pipeline.stats.audited import audited
 from judge_pipeline.stats.cells import Cell
+from judge_pipeline.stats.corrected_mean import TrafficPart, corrected_mean
 
 # Endings of a stratum's name.
 DOUBTED, SAME_ROUTE = ", in doubt", ", same route"
@@ -34,7 +34,7 @@ def expected_width(cells: list[Cell], n_labels: int, confidence: float = 0.95) -
     """With labels shared by the square root of the cells' sizes, and each cell showing just its expected rate."""
     counts = allocate(n_labels, {cell: cell.size**0.5 for cell in cells}, dict.fromkeys(cells, n_labels), least=2)
     labelled = [cell._replace(n=n, total=n * cell.total / cell.n) for cell, n in counts.items()]
-    return audited(labelled).estimate(confidence).width or 0.0
+    return corrected_mean([TrafficPart(1, labelled)]).estimate(confidence).width or 0.0
 
 
 class Stratum(NamedTuple):

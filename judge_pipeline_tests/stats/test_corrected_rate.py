@@ -12,7 +12,7 @@ from judge_pipeline.stats.accuracy import Audit, LabelledSet
 from judge_pipeline.stats.audited import audited
 from judge_pipeline.stats.carried import rogan_gladen
 from judge_pipeline.stats.cells import Cell, beta_shapes
-from judge_pipeline.stats.rollup import TrafficPart, rollup
+from judge_pipeline.stats.corrected_mean import TrafficPart, corrected_mean
 from testbed.simulations.worlds import World
 
 
@@ -93,7 +93,7 @@ def test_the_audited_rate_is_rogan_gladen_on_its_own_confusion_matrix(draws):
         [1 - g.cells[2].size / sum(c.size for c in g.cells) for g in groups], weights=[g.traffic for g in groups]
     )
     tpr, tnr = Audit([(group.traffic, group.cells) for group in groups]).rates
-    theta = rollup(groups, np.random.default_rng(0)).value
+    theta = corrected_mean(groups).value
     if abs(tpr + tnr - 1) > 1e-6:
         assert theta == pytest.approx(rogan_gladen(raw, tpr, tnr), abs=1e-6)
 

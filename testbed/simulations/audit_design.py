@@ -4,16 +4,17 @@ from collections import Counter, defaultdict
 
 import numpy as np
 
-from judge_pipeline.analysis.groups import cells_of
+from judge_pipeline.analysis.groups import Counts, GroupKey, TrafficGroup
 from judge_pipeline.hashing import seed_of
 from judge_pipeline.labeling.draw.audit import Candidate, draw_within, stratify
-from judge_pipeline.stats.rollup import TrafficPart, rollup
+from judge_pipeline.stats.corrected_mean import TrafficPart, corrected_mean
+from testbed.projects import WEEK
 from testbed.simulations.worlds import Score, World, score
 
 N_TRACES = 600
 
 
-def audited_counts(candidates, verdicts, truth, n_labels, rng) -> dict[object, list[Counter]]:
+def audited_counts(candidates, verdicts, truth, n_labels, rng) -> dict[object, list[Counts]]:
     """Draw an audit as the pipeline does, and label it from the truth. A trace's id is its index."""
     strata = stratify(candidates, n_labels)
     drawn, counts = draw_within(strata, n_labels, rng), defaultdict(lambda: defaultdict(Counter))
@@ -23,16 +24,20 @@ def audited_counts(candidates, verdicts, truth, n_labels, rng) -> dict[object, l
             row["n_sampled"] += 1
             if index in drawn:
                 row.update(n_labels=1, label_sum=float(truth[index]))
-    for rows in counts.values():
-        for key, row in rows.items():
-            row["stratum"], row["verdict"], row["n_requests"] = *key, row["n_sampled"]
-    return {group: list(rows.values()) for group, rows in counts.items()}
+    return {
+        group: [Counts(*key, n_requests=row["n_sampled"], **row) for key, row in rows.items()]
+        for group, rows in counts.items()
+    }
+
+
+def group_of(counts: list[Counts]) -> TrafficGroup:
+    """One model's traffic, all of which was sampled."""
+    n_traces = sum(row.n_sampled for row in counts)
+    return TrafficGroup(WEEK, GroupKey("m", "default", "routed", False), "m", n_traces, counts)
 
 
 def audited_groups(*audit) -> list[TrafficPart]:
-    return [
-        TrafficPart(sum(row["n_sampled"] for row in rows), cells_of(rows)) for rows in audited_counts(*audit).values()
-    ]
+    return [group_of(counts).part() for counts in audited_counts(*audit).values()]
 
 
 def coverage(world: World, n_criteria: int, n_policies: int, trials: int) -> Score:
@@ -48,6 +53,6 @@ def coverage(world: World, n_criteria: int, n_policies: int, trials: int) -> Sco
             for index, row in enumerate(passed)
         ]
         verdicts = ["pass" if row[0] else "fail" for row in passed]
-        return rollup(audited_groups(candidates, verdicts, truth, world.n_labels, rng), rng).estimate(), world.theta
+        return corrected_mean(audited_groups(candidates, verdicts, truth, world.n_labels, rng)).estimate(), world.theta
 
     return score(trial, trials)

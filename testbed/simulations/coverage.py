@@ -9,8 +9,8 @@ from judge_pipeline.stats import corrected_rate
 from judge_pipeline.stats.accuracy import Audit, accuracy
 from judge_pipeline.stats.carried import Allowance, refusal
 from judge_pipeline.stats.cells import class_sizes
+from judge_pipeline.stats.corrected_mean import TrafficPart, corrected_mean
 from judge_pipeline.stats.looks import confidence_at_look
-from judge_pipeline.stats.rollup import TrafficPart, rollup
 from testbed.simulations.worlds import JUDGES, RATES, Score, World, score
 
 MODEL_GRID = [(World(theta, *judge, 50), n) for theta, judge, n in product(RATES, JUDGES, (2, 5, 12))]
@@ -42,7 +42,7 @@ def rolled_up(world: World, n_models: int, trials: int) -> Score:
 
     def trial():
         groups, truth = fleet(world, n_models, rng)
-        return rollup(groups, rng).estimate(), truth
+        return corrected_mean(groups).estimate(), truth
 
     return score(trial, trials)
 
@@ -55,7 +55,7 @@ def difference(world: World, n_models: int, trials: int) -> Score:
 
     def trial():
         (baseline, before), (candidate, after) = fleet(world, n_models, rng), fleet(flattered, n_models, rng)
-        return (rollup(candidate, rng) - rollup(baseline, rng)).estimate(level, (-1, 1)), after - before
+        return (corrected_mean(candidate) - corrected_mean(baseline)).estimate(level, (-1, 1)), after - before
 
     return score(trial, trials)
 
@@ -74,7 +74,7 @@ def carried(world: World, n_models: int, trials: int, tpr_fall: float = 0, tnr_f
 
     def trial():
         groups = [group() for _ in range(n_models)]
-        estimate = rollup(groups, rng).estimate()
+        estimate = corrected_mean(groups, rng=rng).estimate()
         return estimate if any(group.calibration for group in groups) else estimate.undefined("refused"), world.theta
 
     return score(trial, trials)

@@ -4,16 +4,15 @@ from itertools import product
 
 import numpy as np
 
-from judge_pipeline.analysis.groups import GroupKey, TrafficGroup
+from judge_pipeline.analysis.groups import TrafficGroup
 from judge_pipeline.analysis.rates.plan import LabelBudget, Planner
 from judge_pipeline.hashing import seed_of
 from judge_pipeline.labeling.draw.audit import Candidate
 from judge_pipeline.stats.audited import audited
+from judge_pipeline.stats.corrected_mean import TrafficPart, corrected_mean
 from judge_pipeline.stats.looks import accumulate, decide
 from judge_pipeline.stats.planning import least_enough
-from judge_pipeline.stats.rollup import TrafficPart, rollup
-from testbed.projects import WEEK
-from testbed.simulations.audit_design import audited_counts
+from testbed.simulations.audit_design import audited_counts, group_of
 from testbed.simulations.worlds import JUDGES, World
 
 MARGIN, WEEKS = 0.03, 12
@@ -44,7 +43,7 @@ def audited_week(world: World, n_labels: int, rng: np.random.Generator) -> Traff
         Candidate(index, "m", "", False, 1.0, True, [] if ok else ["c"], False) for index, ok in enumerate(passed)
     ]
     (rows,) = audited_counts(candidates, ["pass" if ok else "fail" for ok in passed], truth, n_labels, rng).values()
-    return TrafficGroup(WEEK, GroupKey("m", "default", "routed", False), "m", len(truth), rows)
+    return group_of(rows)
 
 
 def reached_over_planned(world: World, target: float, trials: int) -> np.ndarray:
@@ -55,5 +54,5 @@ def reached_over_planned(world: World, target: float, trials: int) -> np.ndarray
         planner = Planner(history[:1], history, {})
         n = least_enough(lambda n, planner=planner: planner.width(planner.groups, LabelBudget(n)) <= target, 20, 2000)
         week = audited_week(world, n, rng)
-        ratios.append(rollup([TrafficPart(1, week.cells)], rng).estimate().width / target)
+        ratios.append(corrected_mean([TrafficPart(1, week.cells)]).estimate().width / target)
     return np.array(ratios)

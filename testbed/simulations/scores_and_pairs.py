@@ -6,11 +6,12 @@ import numpy as np
 import polars as pl
 from scipy import stats
 
-from judge_pipeline.analysis.groups import GroupKey, TrafficGroup
-from judge_pipeline.analysis.rates.means import corrected_mean
+from judge_pipeline.analysis.graded import graded
+from judge_pipeline.analysis.groups import Counts
+from judge_pipeline.analysis.rates.means import graded_mean
 from judge_pipeline.hashing import seed_of
 from judge_pipeline.stats import Estimate
-from testbed.projects import WEEK
+from testbed.simulations.audit_design import group_of
 from testbed.simulations.public_data import table
 from testbed.simulations.worlds import Score, score
 
@@ -51,12 +52,10 @@ def corrected(week: np.ndarray) -> Estimate:
         if index < N_LABELS:
             row.update(n_labels=1, outcome_sum=label, outcome_spread=label * (1 - label))
     counts = [
-        defaultdict(int, row, stratum="all", judged_as=judged, verdict="unscored" if judged is None else "scored")
+        Counts("all", "unscored" if judged is None else "scored", judged_as=judged, **row)
         for judged, row in rows.items()
     ]
-    return corrected_mean([TrafficGroup(WEEK, GroupKey("m", "default", "routed", False), "m", len(week), counts)])[
-        0
-    ].estimate()
+    return graded_mean(graded([group_of(counts)])).distribution.estimate()
 
 
 def labels_alone(week: np.ndarray) -> Estimate:

@@ -7,7 +7,7 @@ from judge_pipeline.config.checks import BuiltinCheck
 from judge_pipeline.hashing import seed_of
 from judge_pipeline.judging.checks.builtin import faults
 from judge_pipeline.labeling.draw.audit import Candidate
-from judge_pipeline.stats.rollup import rollup
+from judge_pipeline.stats.corrected_mean import corrected_mean
 from testbed.simulations.audit_design import audited_groups
 from testbed.simulations.public_data import evouna
 from testbed.simulations.worlds import Score, score
@@ -29,7 +29,7 @@ def one_model(traces: pl.DataFrame, with_check: bool, trials: int) -> Score:
             for index, (ok, doubted) in enumerate(signals)
         ]
         verdicts = np.where(passed[week], "pass", "fail").tolist()
-        return rollup(audited_groups(candidates, verdicts, truth[week], 100, rng), rng).estimate(), truth.mean()
+        return corrected_mean(audited_groups(candidates, verdicts, truth[week], 100, rng)).estimate(), truth.mean()
 
     return score(trial, trials)
 

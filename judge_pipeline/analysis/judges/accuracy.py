@@ -1,19 +1,21 @@
 """The judge's TPR and TNR on each model, tier and policy, and on all served traffic."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import astuple
 
-from judge_pipeline.analysis.calibration import Basis, CalibratedWeek, Calibrations, audit_of
+from judge_pipeline.analysis.calibration import RATES, Basis, CalibratedWeek, Calibrations, audit_of
 from judge_pipeline.analysis.groups import TrafficGroup, is_audited, slices
-from judge_pipeline.analysis.refresh import bounds, generator, joined
+from judge_pipeline.analysis.result_rows import bounds, generator, joined
 from judge_pipeline.config.settings import Settings
 from judge_pipeline.schema.results import JUDGE_ACCURACY
 from judge_pipeline.stats.accuracy import Audit, Calibration, LabelledSet, accuracy
 from judge_pipeline.warehouse.store import Row, Store
+from judge_pipeline.warehouse.writers import Writer
+
+WRITER = Writer(writes=(JUDGE_ACCURACY,), reads=RATES)
 
 
 def build_judge_accuracy(store: Store, settings: Settings) -> None:
-    Calibrations(store, settings).build(JUDGE_ACCURACY, _rows)
+    Calibrations(store, settings).build(WRITER, JUDGE_ACCURACY, _rows)
 
 
 def _rows(calibrated: CalibratedWeek) -> Iterator[Row]:
@@ -28,11 +30,13 @@ def _rows(calibrated: CalibratedWeek) -> Iterator[Row]:
         rng = generator(evidence.settings.seed, calibrated.week, calibrated.criterion, [group.key for group in groups])
         tpr, tnr, beats_chance = accuracy(calibration, rng, evidence.settings.confidence)
         weak = "these labels do not show the judge to be better than chance" if beats_chance is False else None
+        n_pass, n_fail = calibration.counts
         yield {
             **row,
             **bounds(tpr, "tpr"),
             **bounds(tnr, "tnr"),
-            **dict(zip(("n_pass", "n_fail"), calibration.counts, strict=True)),
+            "n_pass": n_pass,
+            "n_fail": n_fail,
             "beats_chance": beats_chance,
             "reason": joined(note, tpr.reason, tnr.reason, weak),
         }
@@ -41,13 +45,14 @@ def _rows(calibrated: CalibratedWeek) -> Iterator[Row]:
 def _calibration(week: CalibratedWeek, groups: Sequence[TrafficGroup]) -> tuple[Calibration | None, Basis, str | None]:
     if is_audited(groups):
         left_out = sorted({group.key.model for group in groups if not group.has_labels})
-        return audit_of(groups), "audited", f"some traffic has no labels: {', '.join(left_out)}" if left_out else None
+        note = f"some traffic has no labels: {', '.join(left_out)}" if left_out else None
+        return audit_of(groups), "audited", note
     carries = [week.carry(model) for model in sorted({group.key.model for group in groups})]
     note = joined(*(carry.note for carry in carries))
     audits = [carry.calibration for carry in carries if isinstance(carry.calibration, Audit)]
-    test_sets = [astuple(carry.calibration) for carry in carries if isinstance(carry.calibration, LabelledSet)]
+    test_sets = [carry.calibration for carry in carries if isinstance(carry.calibration, LabelledSet)]
     if audits:
         return Audit([group for audit in audits for group in audit.groups]), "carried", note
     if test_sets:
-        return LabelledSet(*map(sum, zip(*test_sets, strict=True))), "carried", note
+        return LabelledSet.merged(test_sets), "carried", note
     return None, "uncalibrated", note

@@ -1,19 +1,38 @@
 """Compare the judges beside the one in force with it, on the same gold; and what all judging has cost."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator
 from datetime import date
 
-import numpy as np
-
-from judge_pipeline.analysis.judges.test_items import JUDGED_ITEMS
-from judge_pipeline.analysis.refresh import bounds, generator
+from judge_pipeline.analysis.calibration import has_pass_rate
+from judge_pipeline.analysis.evidence import Evidence
+from judge_pipeline.analysis.judges.contest import Contest
+from judge_pipeline.analysis.judges.test_items import ITEMS, JudgeInWeek, judged_items
+from judge_pipeline.analysis.result_rows import generator
 from judge_pipeline.config.settings import Settings
 from judge_pipeline.schema.challengers import JUDGE_COMPARISONS
 from judge_pipeline.schema.probes import JUDGE_SPEND
-from judge_pipeline.stats.planning import expected_width, judged_cells
-from judge_pipeline.stats.weighted import weighted_mean
+from judge_pipeline.warehouse.rubrics import stored_rubrics
 from judge_pipeline.warehouse.store import Row, Store
+from judge_pipeline.warehouse.writers import Writer
 
+WRITER = Writer(
+    writes=(JUDGE_COMPARISONS, JUDGE_SPEND),
+    reads=(
+        *ITEMS,
+        "side_judges",
+        "judge_calls",
+        "verdicts",
+        "counted_traffic",
+        "versions_in_force",
+        "judge_versions",
+        "rubric_versions",
+    ),
+)
+
+LATEST_IN_FORCE = """
+SELECT week, criterion, rubric_version, judge_version FROM versions_in_force
+QUALIFY week = max(week) OVER (PARTITION BY criterion) ORDER BY criterion
+"""
 JUDGES = """
 SELECT 'in force' AS role, name, judge_version FROM judge_versions
 WHERE criterion = $criterion AND judge_version = $judge_version
@@ -38,71 +57,40 @@ FROM judge_calls GROUP BY ALL
 """
 
 
-def build_spend(store: Store) -> None:
+def build_challengers(store: Store, settings: Settings) -> None:
+    rows: list[Row] = []
+    for versions in store.rows(LATEST_IN_FORCE):
+        if versions["criterion"] in settings.criteria:
+            rows += _comparisons(store, settings, JudgeInWeek(**versions))
+    store.replace(JUDGE_COMPARISONS, rows)
     store.rebuild(JUDGE_SPEND, SPEND)
 
 
-def build_challengers(store: Store, settings: Settings) -> None:
-    rows = []
-    for versions in store.rows("FROM versions_in_force QUALIFY week = max(week) OVER (PARTITION BY criterion)"):
-        if (criterion := versions["criterion"]) not in settings.criteria or settings.criteria[
-            criterion
-        ].kind != "pass_fail":
-            continue
-        in_force = {item["trace_id"]: item["verdict"] for item in store.rows(JUDGED_ITEMS, **versions)}
-        n_labels = _labels_for_a_model(store, settings, versions["week"])
-        for judge in store.rows(JUDGES, criterion=criterion, judge_version=versions["judge_version"]):
-            key = {"criterion": criterion, "judge_version": judge["judge_version"]}
-            figures = _compare(
-                store.rows(JUDGED_ITEMS, **(versions | key)),
-                in_force,
-                judge["role"],
-                settings,
-                n_labels,
-                generator(settings.seed, key),
-            )
-            rows.append(
-                {"week": versions["week"], "cost_per_1k_usd": store.value(COST_PER_1K, **key)} | key | judge | figures
-            )
-    store.replace(JUDGE_COMPARISONS, rows)
+def _comparisons(store: Store, settings: Settings, in_force: JudgeInWeek) -> Iterator[Row]:
+    rubric = stored_rubrics(store)[in_force.criterion, in_force.rubric_version]
+    contest = Contest(
+        rubric=rubric,
+        has_pass_rate=has_pass_rate(settings, in_force.criterion, rubric),
+        in_force={item.trace_id: item for item in judged_items(store, in_force)},
+        n_traces=settings.sample.traces_per_model,
+        n_labels=_labels_for_a_model(store, settings, in_force.week, rubric.grading.judges_pairs),
+        confidence=settings.confidence,
+    )
+    for judge in store.rows(JUDGES, criterion=in_force.criterion, judge_version=in_force.judge_version):
+        key = {"criterion": in_force.criterion, "judge_version": judge["judge_version"]}
+        items = judged_items(store, in_force._replace(judge_version=judge["judge_version"]))
+        yield {
+            "week": in_force.week,
+            "criterion": in_force.criterion,
+            **judge,
+            **contest.figures(items, judge["role"] != "in force", generator(settings.seed, key)),
+            "cost_per_1k_usd": store.value(COST_PER_1K, **key),
+        }
 
 
-def _labels_for_a_model(store: Store, settings: Settings, week: date) -> int:
+def _labels_for_a_model(store: Store, settings: Settings, week: date, of_pairs: bool) -> int:
     if settings.labels.total is None:
         return settings.labels.per_model
-    logged = store.column("SELECT DISTINCT model FROM traffic WHERE week = $week AND arm <> 'pair'", week=week)
-    return settings.labels.total // max(len(set(map(settings.model_name, logged))), 1)
-
-
-def _compare(
-    items: Sequence[Row],
-    in_force: Mapping[str, str],
-    role: str,
-    settings: Settings,
-    n_labels: int,
-    rng: np.random.Generator,
-) -> Row:
-    scored = [item for item in items if {item["verdict"], in_force.get(item["trace_id"])} <= {"pass", "fail"}]
-    row: Row = {"n_items": len(scored), "n_unscored": sum(item["verdict"] == "unscored" for item in items)}
-    for name, label in (("tpr", "pass"), ("tnr", "fail")):
-        own = [item for item in scored if item["label"] == label]
-        right = [(float(item["verdict"] == label), item["weight"]) for item in own]
-        row |= bounds(weighted_mean(right, (0, 1), rng, settings.confidence), name)
-        if role != "in force":
-            gains = [
-                (hit - (in_force[item["trace_id"]] == label), weight)
-                for item, (hit, weight) in zip(own, right, strict=True)
-            ]
-            row |= bounds(weighted_mean(gains, (-1, 0, 1), rng, settings.confidence), f"{name}_gain")
-    if row["tpr"] is None or row["tnr"] is None:
-        return row | {"reason": "the test split lacks a scored gold Pass or Fail"}
-    if row["tpr"] + row["tnr"] < 1:
-        # Its verdicts would narrow an audit as well as their opposites, and it would look like a good judge.
-        return row | {"reason": "this judge is worse than chance, so it gets no width"}
-    if not (drawn := [item for item in items if item["drawn"] != "by_label"]):
-        return row | {"reason": "a test set drawn by label does not give the pass rate that the width depends on"}
-    weights = [item["weight"] for item in drawn]
-    theta = float(np.average([item["label"] == "pass" for item in drawn], weights=weights))
-    unscored = np.average([item["verdict"] == "unscored" for item in drawn], weights=weights)
-    cells = judged_cells(theta, row["tpr"], row["tnr"], settings.sample.traces_per_model, float(unscored))
-    return row | {"interval_width": expected_width(cells, n_labels, settings.confidence)}
+    keys = Evidence(store, settings).traffic[week]
+    models = {key.model for key in keys if key.is_pair == of_pairs}
+    return settings.labels.total // max(len(models), 1)

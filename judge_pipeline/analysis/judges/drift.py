@@ -4,13 +4,13 @@ from collections import defaultdict
 from collections.abc import Iterator
 from datetime import date
 
-from judge_pipeline.analysis.refresh import interval
+from judge_pipeline.analysis.result_rows import probe
 from judge_pipeline.stats.estimate import proportion
 from judge_pipeline.stats.stability import disagreement, has_changed
 from judge_pipeline.warehouse.store import Row, Store
 
 LENIENCE = {"fail": -1, "b": -1, "pass": 1, "a": 1}
-READINGS = """
+ANCHOR_VERDICTS = """
 SELECT criterion, judge_version, week, map_from_entries(list((trace_id, verdict))) AS verdicts
 FROM (
     SELECT criterion, judge_version, week, trace_id, verdict FROM probe_verdicts WHERE probe = 'anchors'
@@ -44,9 +44,9 @@ def drift_probes(store: Store, confidence: float) -> dict[date, list[Row]]:
 
 
 def _anchor_changes(store: Store, confidence: float) -> Iterator[Row]:
-    """Each week against the reading at the last change, so that a slow slide adds up and an old change fires once."""
+    """Each week against the verdicts at the last change, so that a slow slide adds up and an old change fires once."""
     repeats, baselines = store.rows(REPEATS), {}
-    for row in store.rows(READINGS):
+    for row in store.rows(ANCHOR_VERDICTS):
         key, verdicts = (row["criterion"], row["judge_version"]), row.pop("verdicts")
         if row["week"] is None:
             baselines[key] = verdicts
@@ -59,11 +59,12 @@ def _anchor_changes(store: Store, confidence: float) -> Iterator[Row]:
             for each in repeats
             if (each["criterion"], each["judge_version"]) == key and each["week"] <= row["week"]
         ]
-        if fired := has_changed(up, down, len(pairs), noise):
+        fired = has_changed(up, down, len(pairs), noise)
+        if fired:
             baselines[key] = baselines[key] | verdicts
-        figures = {"probe": "anchor_change", "n_items": len(pairs), "fired": fired}
+        changed = proportion(up + down, len(pairs), confidence)
         reason = f"{up} of {len(pairs)} anchors are now judged better and {down} worse"
-        yield row | figures | interval(proportion(up + down, len(pairs), confidence), "value") | {"reason": reason}
+        yield {**row, **probe("anchor_change", changed, len(pairs), fired, reason), "reason": reason}
 
 
 def _height(verdict: str) -> float:
@@ -74,8 +75,11 @@ def _model_changes(store: Store) -> Iterator[Row]:
     last: dict[tuple[str, str], str] = {}
     for row in store.rows(REPORTED_MODELS):
         key, model = (row["criterion"], row["judge_version"]), row.pop("model")
-        before, last[key] = last.get(key, model), model
-        reason = f"the provider reports {model}" + f", and reported {before} before" * (model != before)
+        before = last.get(key, model)
+        last[key] = model
+        reason = f"the provider reports {model}"
+        if model != before:
+            reason += f", and reported {before} before"
         yield row | {
             "probe": "model_change",
             "value": float(model != before),

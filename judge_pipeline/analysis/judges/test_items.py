@@ -1,34 +1,47 @@
-"""Weight the test split's gold labels, so that shares among them hold for the traffic and not just for the audit."""
+"""The gold labels that judges are measured on, each with one judge version's verdict."""
 
-from judge_pipeline.schema.challengers import TEST_ITEMS
+from datetime import date
+from typing import NamedTuple
+
 from judge_pipeline.warehouse.store import Store
 
 WEEKS_POOLED = 4
+# What a writer reads for the items.
+ITEMS = ("test_items", "observations", "other_observations")
+EVERY_VERSION = "(FROM observations UNION ALL BY NAME FROM other_observations)"
 
-WEIGHTS = """
-WITH strata AS (
-    SELECT week, trace_id, (batch, model, policy, arm, paired, stratum)::VARCHAR AS stratum,
-        count(*) OVER (PARTITION BY week, batch, model, policy, arm, paired, stratum) * n_traces / n_sampled AS traffic
-    FROM audit_sample JOIN trace_sample USING (week, trace_id) JOIN traces USING (week, trace_id)
-    JOIN traffic_batches USING (week, batch, model, policy, arm, paired)
+# Weight the test split's labels, so that shares among them hold for the traffic and not just for the audit. These
+# weights know nothing of any judge's verdicts, unlike those of θ̂, and so favour none.
+TEST_ITEMS_QUERY = """
+WITH traffic_of_groups AS (SELECT * RENAME (model AS logged_model) FROM counted_traffic),
+traffic_of_models AS (SELECT week, logged_model, sum(n_traces) AS traffic FROM traffic_of_groups GROUP BY ALL),
+sampled AS (
+    SELECT DISTINCT week, trace_id, batch, logged_model, policy, arm, paired, stratum
+    FROM new_observations WHERE is_sampled
+),
+strata AS (
+    SELECT week, trace_id, (batch, logged_model, policy, arm, paired, stratum)::VARCHAR AS own_stratum,
+        count(*) OVER (PARTITION BY week, own_stratum) * n_traces / n_sampled AS traffic
+    FROM sampled JOIN traffic_of_groups USING (week, batch, logged_model, policy, arm, paired)
+),
+labels AS (
+    SELECT DISTINCT week, trace_id, criterion, rubric_version, logged_model, label, length, drawn
+    FROM new_observations
+    WHERE drawn IN ('audit', 'random', 'by_label') AND label NOT IN ('unsure', 'disputed') AND NOT is_cut
 ),
 items AS (
-    SELECT week, trace_id, criterion, rubric_version, model, label, length, drawn,
+    SELECT labels.* RENAME (logged_model AS model),
         CASE drawn WHEN 'audit' THEN strata.traffic WHEN 'random' THEN coalesce(models.traffic, 1) ELSE 1 END
             / count(*) OVER (
                 PARTITION BY week, criterion, rubric_version, drawn,
-                    CASE drawn WHEN 'audit' THEN stratum WHEN 'random' THEN model END
+                    CASE drawn WHEN 'audit' THEN own_stratum WHEN 'random' THEN logged_model END
             ) AS weight
-    FROM gold_labels JOIN traces USING (week, trace_id) JOIN trace_measures USING (week, trace_id)
-    LEFT JOIN strata USING (week, trace_id)
-    LEFT JOIN (SELECT week, model, sum(n_traces) AS traffic FROM traffic GROUP BY ALL) models USING (week, model)
-    WHERE drawn IN ('audit', 'random', 'by_label') AND label NOT IN ('unsure', 'disputed') AND NOT is_cut
+    FROM labels LEFT JOIN strata USING (week, trace_id) LEFT JOIN traffic_of_models models USING (week, logged_model)
 )
 SELECT * REPLACE (round(weight / avg(weight) OVER (PARTITION BY week, criterion, rubric_version, drawn), 6) AS weight)
 FROM items WHERE weight IS NOT NULL
 """
 
-# The test items of the last four labelled weeks up to $week, with one judge version's verdicts on them.
 JUDGED_ITEMS = f"""
 WITH recent AS (
     FROM test_items
@@ -36,10 +49,33 @@ WITH recent AS (
     QUALIFY drawn = 'by_label'
         OR dense_rank() OVER (PARTITION BY drawn = 'by_label' ORDER BY week DESC) <= {WEEKS_POOLED}
 )
-SELECT recent.*, verdict, score FROM recent JOIN verdicts USING (week, trace_id, criterion)
-WHERE judge_version = $judge_version AND "order" IS NULL ORDER BY trace_id
+SELECT trace_id, o.model, o.length, o.drawn, recent.weight, o.label, gold_score, verdict, judge_score
+FROM recent JOIN {EVERY_VERSION} o USING (week, trace_id, criterion)
+WHERE judge_version = $judge_version AND verdict IS NOT NULL ORDER BY trace_id
 """
 
 
-def weigh_test_items(store: Store) -> None:
-    store.rebuild(TEST_ITEMS, WEIGHTS)
+class JudgeInWeek(NamedTuple):
+    week: date
+    criterion: str
+    rubric_version: str
+    judge_version: str
+
+
+class JudgedItem(NamedTuple):
+    """A test item's observation, with its weight from `test_items`."""
+
+    trace_id: str
+    model: str
+    length: int
+    drawn: str
+    weight: float
+    label: str
+    gold_score: float
+    verdict: str
+    judge_score: float | None
+
+
+def judged_items(store: Store, judge: JudgeInWeek) -> list[JudgedItem]:
+    """Return the test items of the last four labelled weeks up to the judge's, and any that were drawn by label."""
+    return [JudgedItem(**row) for row in store.rows(JUDGED_ITEMS, **judge._asdict())]

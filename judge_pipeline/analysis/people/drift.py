@@ -1,14 +1,21 @@
 """Has an annotator drifted? Their anchors now, against their own first labels under the same rubric."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from judge_pipeline.config.rubrics import Rubric
 from judge_pipeline.config.settings import Settings
 from judge_pipeline.schema.people import ANCHOR_FLIPS, ANNOTATOR_DRIFT, ANNOTATOR_DRIFT_BY_TIER
+from judge_pipeline.schema.table import Table
 from judge_pipeline.stats.drift import drift
 from judge_pipeline.warehouse.rubrics import stored_rubrics
 from judge_pipeline.warehouse.store import Row, Store
+from judge_pipeline.warehouse.writers import Writer
+
+WRITER = Writer(
+    writes=(ANNOTATOR_DRIFT, ANNOTATOR_DRIFT_BY_TIER, ANCHOR_FLIPS),
+    reads=("human_labels", "traces", "rubric_versions"),
+)
 
 # Under a new rubric, the first time a person meets an anchor becomes the label to compare with.
 ANCHOR_PAIRS = """
@@ -23,33 +30,39 @@ ORDER BY ALL
 
 
 def build_drift(store: Store, settings: Settings) -> None:
-    pairs = [{"tier": settings.tier_of(row.pop("model"))} | row for row in store.rows(ANCHOR_PAIRS)]
-    wordings = stored_rubrics(store)
+    pairs = store.rows(ANCHOR_PAIRS)
+    for pair in pairs:
+        pair["tier"] = settings.tier_of(pair["model"])
+    rubrics = stored_rubrics(store)
+    flips = [
+        {column.name: pair[column.name] for column in ANCHOR_FLIPS.columns}
+        for pair in pairs
+        if pair["label_before"] != pair["label_now"]
+    ]
     with store.transaction():
         for table in (ANNOTATOR_DRIFT, ANNOTATOR_DRIFT_BY_TIER):
-            piles = defaultdict(list)
-            for pair in pairs:
-                piles[tuple(pair[name] for name in table.key)].append(pair)
-            store.replace(
-                table,
-                [
-                    dict(zip(table.key, key, strict=True))
-                    | _figures(pile, wordings[pile[0]["criterion"], pile[0]["rubric_version"]])
-                    for key, pile in piles.items()
-                ],
-            )
-        flips = [pair for pair in pairs if pair["label_before"] != pair["label_now"]]
-        store.replace(
-            ANCHOR_FLIPS, [{column.name: pair[column.name] for column in ANCHOR_FLIPS.columns} for pair in flips]
-        )
+            store.replace(table, list(_drift_rows(table, pairs, rubrics)))
+        store.replace(ANCHOR_FLIPS, flips)
+
+
+def _drift_rows(table: Table, pairs: Sequence[Row], rubrics: Mapping[tuple[str, str], Rubric]) -> Iterator[Row]:
+    piles = defaultdict(list)
+    for pair in pairs:
+        piles[tuple(pair[name] for name in table.key)].append(pair)
+    for pile in piles.values():
+        first = pile[0]
+        alike = [pair for pair in pile if pair["rubric_version"] == first["rubric_version"]]
+        key = {name: first[name] for name in table.key}
+        yield key | _figures(alike, rubrics[first["criterion"], first["rubric_version"]])
 
 
 def _figures(pairs: Sequence[Row], rubric: Rubric) -> Row:
-    """Between two answers there is no lenient side."""
-    before, now = (
-        [rubric.labels.index(pair[when]) for pair in pairs if pair["rubric_version"] == pairs[0]["rubric_version"]]
-        for when in ("label_before", "label_now")
-    )
+    before = [rubric.labels.index(pair["label_before"]) for pair in pairs]
+    now = [rubric.labels.index(pair["label_now"]) for pair in pairs]
     result = drift(before, now, len(rubric.labels))
-    row = result._asdict() | {"reason": "only one label is in use" if result.self_kappa is None else None}
-    return row | {"direction": "none"} if rubric.kind == "pairwise" else row
+    row = result._asdict()
+    row["reason"] = "only one label is in use" if result.self_kappa is None else None
+    if rubric.grading.judges_pairs:
+        # Between two answers there is no lenient side.
+        row["direction"] = "none"
+    return row

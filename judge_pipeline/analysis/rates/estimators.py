@@ -2,12 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import astuple
 
-from judge_pipeline.analysis.calibration import CalibratedWeek, Calibrations
-from judge_pipeline.analysis.groups import TrafficGroup, slices, total
+from judge_pipeline.analysis.calibration import RATES, CalibratedWeek, Calibrations
+from judge_pipeline.analysis.evidence import COST_AND_LATENCY
+from judge_pipeline.analysis.groups import TrafficGroup, slices, total, traffic_of
 from judge_pipeline.analysis.rates.pass_rates import raw_rates
-from judge_pipeline.analysis.refresh import generator, interval
+from judge_pipeline.analysis.result_rows import generator, interval
 from judge_pipeline.analysis.routing.comparisons import comparisons_of, designed
 from judge_pipeline.analysis.routing.findings import sides_of
 from judge_pipeline.analysis.routing.served import ServedDesign
@@ -20,72 +20,91 @@ from judge_pipeline.stats.textbook import Confusion, newcombe, pass_at_k, textbo
 from judge_pipeline.stats.weighted import weighted_mean
 from judge_pipeline.warehouse.store import Row, Store
 from judge_pipeline.warehouse.views import WAITING
+from judge_pipeline.warehouse.writers import Writer
 
-Side = Sequence[TrafficGroup]
+WRITER = Writer(
+    writes=(ESTIMATOR_COMPARISON, PASS_AT_K),
+    reads=(*RATES, *COST_AND_LATENCY, "observations", "chosen_comparisons"),
+)
+
+Groups = Sequence[TrafficGroup]
 MOST_TRIES = 20
 SEVERAL_ANSWERS = """
-SELECT model, count(*) FILTER (verdict <> 'unscored') AS n, count(*) FILTER (verdict = 'pass') AS correct,
+SELECT o.model, count(*) FILTER (verdict <> 'unscored') AS n_scored, count(*) FILTER (verdict = 'pass') AS n_passed,
     any_value(n_traces / n_sampled) AS weight
-FROM judged_sample JOIN traffic_batches USING (week, batch, model, policy, arm, paired)
+FROM observations o JOIN (SELECT * RENAME (model AS logged_model) FROM counted_traffic)
+    USING (week, batch, logged_model, policy, arm, paired)
 WHERE week = $week AND criterion = $criterion AND is_fair
-GROUP BY batch, model, policy, arm, paired, request_id HAVING count(*) > 1 ORDER BY ALL
+GROUP BY batch, logged_model, o.model, policy, arm, paired, request_id HAVING count(*) > 1
+ORDER BY logged_model, n_scored, n_passed, weight
 """
 
 
 def build_estimator_comparison(store: Store, settings: Settings) -> None:
     calibrations = Calibrations(store, settings)
-    comparisons = comparisons_of(calibrations.evidence)[0]
+    comparisons = comparisons_of(calibrations.evidence)
     served = ServedDesign()
 
     def rows(week: CalibratedWeek) -> Iterator[Row]:
-        figures: list[tuple[str, str, Sequence[Side], Estimate]] = [
-            (level, name, [groups], week.rate(groups).estimate(settings.confidence))
-            for level, name, groups in slices(week.groups)
-        ]
-        for each in (designed(week, listed) for listed in comparisons):
-            if each.design != "shadow" and all(sides := sides_of(week, each)):
-                ours = served.findings([week], each).one_look(settings.confidence)
-                figures.append(("comparison", f"{each.candidate} - {each.baseline}", sides[::-1], ours))
-        for level, name, own_sides, ours in figures:
-            for estimator, estimate in (_usual_estimates(week, own_sides) | {"ours": ours}).items():
-                about = {"level": level, "name": name, "estimator": estimator, "reason": estimate.reason}
-                yield about | interval(estimate, "value")
+        for level, name, groups in slices(week.groups):
+            yield from _rows_of(week, level, name, [groups], week.rate(groups).estimate(settings.confidence))
+        for listed in comparisons:
+            comparison = designed(week, listed)
+            baseline, candidate = sides_of(week, comparison)
+            if comparison.design != "shadow" and baseline and candidate:
+                ours = served.findings([week], comparison).one_look(settings.confidence)
+                name = f"{comparison.candidate} - {comparison.baseline}"
+                yield from _rows_of(week, "comparison", name, [candidate, baseline], ours)
 
-    calibrations.build(ESTIMATOR_COMPARISON, rows, comparisons)
-    calibrations.build(PASS_AT_K, _pass_at_k_rows)
+    calibrations.build(WRITER, ESTIMATOR_COMPARISON, rows)
+    calibrations.build(WRITER, PASS_AT_K, _pass_at_k_rows)
 
 
-def _usual_estimates(week: CalibratedWeek, sides: Sequence[Side]) -> dict[str, Estimate]:
-    """Of one side's rate, or of the first side's minus the second's."""
-    settings = week.evidence.settings
+def _rows_of(week: CalibratedWeek, level: str, name: str, sides: Sequence[Groups], ours: Estimate) -> Iterator[Row]:
+    """Yield each estimate of one side's rate, or of the first side's minus the second's."""
+    confidence = week.evidence.settings.confidence
     # Late traces that wait for a draw have no sample, and the usual estimators would not know of them.
     sides = [[group for group in side if group.key.batch != WAITING] or side for side in sides]
-    terms = [
-        (sign * group.n_traces / sum(each.n_traces for each in side), raw_rates([group])["raw_rate"], group.key.model)
-        for sign, side in zip((1, -1), sides, strict=False)
-        for group in side
-    ]
-    textbook = Estimate.undefined("a group has no scored verdicts")
-    if all(raw is not None for _, raw, _ in terms):
-        rng = generator(settings.seed, week.week, week.criterion, terms)
-        textbook = textbook_bootstrap(
-            terms, {model: _confusion(week, model) for *_, model in terms}, rng, settings.confidence
-        )
-    simple = {
-        name: [each(side, settings.confidence) for side in sides]
-        for name, each in (("raw", _raw), ("human_only", _human_only))
+    estimates = {
+        "raw": _one_or_difference([_raw(side, confidence) for side in sides]),
+        "human_only": _one_or_difference([_human_only(side, confidence) for side in sides]),
+        "textbook_bootstrap": _textbook(week, sides),
+        "ours": ours,
     }
-    return {name: newcombe(*own) if own[1:] else own[0] for name, own in simple.items()} | {
-        "textbook_bootstrap": textbook,
-    }
+    for estimator, estimate in estimates.items():
+        yield {
+            "level": level,
+            "name": name,
+            "estimator": estimator,
+            **interval(estimate, "value"),
+            "reason": estimate.reason,
+        }
 
 
-def _raw(side: Side, confidence: float) -> Estimate:
+def _one_or_difference(estimates: Sequence[Estimate]) -> Estimate:
+    return estimates[0] if len(estimates) == 1 else newcombe(*estimates)
+
+
+def _textbook(week: CalibratedWeek, sides: Sequence[Groups]) -> Estimate:
+    terms = []
+    for sign, side in zip((1, -1), sides, strict=False):
+        for group in side:
+            raw_rate = raw_rates([group])["raw_rate"]
+            if raw_rate is None:
+                return Estimate.undefined("a group has no scored verdicts")
+            terms.append((sign * group.n_traces / traffic_of(side), raw_rate, group.key.model))
+    settings = week.evidence.settings
+    confusions = {model: _confusion(week, model) for _, _, model in terms}
+    rng = generator(settings.seed, week.week, week.criterion, terms)
+    return textbook_bootstrap(terms, confusions, rng, settings.confidence)
+
+
+def _raw(side: Groups, confidence: float) -> Estimate:
     rate, n = raw_rates(side)["raw_rate"], total(side, "n_sampled") - total(side, "n_sampled", "unscored")
     return Estimate.undefined("no scored verdicts") if rate is None else wilson(rate, n, confidence)
 
 
-def _human_only(side: Side, confidence: float) -> Estimate:
+def _human_only(side: Groups, confidence: float) -> Estimate:
     """Labels are weighted to undo their draw, and then treated as if there were no judge."""
     cells = pool(
         each._replace(cell=each.cell._replace(verdict="")) for group in side for each in group.weighted_cells()
@@ -98,33 +117,35 @@ def _human_only(side: Side, confidence: float) -> Estimate:
 def _confusion(week: CalibratedWeek, model: str) -> Confusion:
     """The model's labels of this week, whatever their policy; else its imported test set."""
     counts: dict[tuple[bool, bool, float], int] = defaultdict(int)
-    for cell, _, weight in (
-        each for group in week.groups if group.key.model == model for each in group.weighted_cells()
-    ):
-        if cell.n and weight and cell.verdict in ("pass", "fail"):
-            counts[True, cell.verdict == "pass", weight] += round(cell.total)
-            counts[False, cell.verdict == "pass", weight] += round(cell.n - cell.total)
-    if not counts and isinstance(test_set := week.carry(model).calibration, LabelledSet):
-        corners = (True, True, 1.0), (True, False, 1.0), (False, False, 1.0), (False, True, 1.0)
-        counts = dict(zip(corners, astuple(test_set), strict=True))
+    groups = [group for group in week.groups if group.key.model == model]
+    for group in groups:
+        for cell, _, weight in group.weighted_cells():
+            if cell.n and weight and cell.verdict in ("pass", "fail"):
+                counts[True, cell.verdict == "pass", weight] += round(cell.total)
+                counts[False, cell.verdict == "pass", weight] += round(cell.n - cell.total)
+    if not counts:
+        test_set = week.carry(model).calibration
+        if isinstance(test_set, LabelledSet):
+            counts[True, True, 1.0] = test_set.true_passes
+            counts[True, False, 1.0] = test_set.false_fails
+            counts[False, False, 1.0] = test_set.true_fails
+            counts[False, True, 1.0] = test_set.false_passes
     return [(*key, n) for key, n in counts.items() if n]
 
 
 def _pass_at_k_rows(week: CalibratedWeek) -> Iterator[Row]:
-    if all(row["n_requests"] == row["n_sampled"] for group in week.groups for row in group.counts):
+    if all(row.n_requests == row.n_sampled for group in week.groups for row in group.counts):
         return
     settings = week.evidence.settings
     requests = week.evidence.store.rows(SEVERAL_ANSWERS, week=week.week, criterion=week.criterion)
-    requests = [row | {"model": week.evidence.model_name(row["model"])} for row in requests]
     for model in sorted({row["model"] for row in requests}):
         for k in range(1, MOST_TRIES + 1):
-            own = [
-                (pass_at_k(row["n"], row["correct"], k), row["weight"])
+            chances = [
+                (pass_at_k(row["n_scored"], row["n_passed"], k), row["weight"])
                 for row in requests
-                if row["model"] == model and row["n"] >= k
+                if row["model"] == model and row["n_scored"] >= k
             ]
-            if own:
-                estimate = weighted_mean(
-                    own, (0, 1), generator(settings.seed, week.week, model, k), settings.confidence
-                )
-                yield {"model": model, "k": k, "n_requests": len(own)} | interval(estimate, "raw_pass_at_k")
+            if chances:
+                rng = generator(settings.seed, week.week, model, k)
+                estimate = weighted_mean(chances, (0, 1), rng, settings.confidence)
+                yield {"model": model, "k": k, "n_requests": len(chances), **interval(estimate, "raw_pass_at_k")}

@@ -2,16 +2,20 @@
 
 from collections.abc import Iterator, Sequence
 
-from judge_pipeline.analysis.calibration import CalibratedWeek, Calibrations
+from judge_pipeline.analysis.calibration import RATES, CalibratedWeek, Calibrations
+from judge_pipeline.analysis.evidence import COST_AND_LATENCY
 from judge_pipeline.analysis.groups import TrafficGroup, slices, total
-from judge_pipeline.analysis.refresh import interval, joined
+from judge_pipeline.analysis.result_rows import interval, joined, unsure_note
 from judge_pipeline.config.settings import Settings
 from judge_pipeline.schema.results import PASS_RATES
 from judge_pipeline.warehouse.store import Row, Store
+from judge_pipeline.warehouse.writers import Writer
+
+WRITER = Writer(writes=(PASS_RATES,), reads=(*RATES, *COST_AND_LATENCY, "drawn_weeks"))
 
 
 def build_pass_rates(store: Store, settings: Settings) -> None:
-    Calibrations(store, settings).build(PASS_RATES, _rows)
+    Calibrations(store, settings).build(WRITER, PASS_RATES, _rows)
 
 
 def _rows(calibrated: CalibratedWeek) -> Iterator[Row]:
@@ -33,9 +37,7 @@ def _rows(calibrated: CalibratedWeek) -> Iterator[Row]:
                 calibrated.gap_note,
                 rate.reason,
                 f"{unscored} of {judged} traces are unscored" if unscored else None,
-                f"{unsure} unsure, skipped or disputed labels widen the interval"
-                if unsure and rate.basis == "audited"
-                else None,
+                unsure_note(unsure) if rate.basis == "audited" else None,
             ),
             "is_complete": calibrated.is_complete,
             "width_floor": None if rate.basis == "uncalibrated" else round(rate.distribution.floor, 9),
@@ -47,10 +49,14 @@ def _rows(calibrated: CalibratedWeek) -> Iterator[Row]:
 
 
 def raw_rates(groups: Sequence[TrafficGroup]) -> Row:
-    passed, failed, unscored = (
-        sum(group.n_traces * group.total("n_sampled", verdict) / (group.total("n_sampled") or 1) for group in groups)
-        for verdict in ("pass", "fail", "unscored")
-    )
+    def traffic_with(verdict: str) -> float:
+        return sum(
+            group.n_traces * group.total("n_sampled", verdict) / (group.total("n_sampled") or 1) for group in groups
+        )
+
+    passed = traffic_with("pass")
+    failed = traffic_with("fail")
+    unscored = traffic_with("unscored")
     judged = passed + failed + unscored
     return {
         "raw_rate": passed / (passed + failed) if passed + failed else None,

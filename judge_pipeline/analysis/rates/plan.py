@@ -3,17 +3,19 @@
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from datetime import date
 from itertools import islice
 from typing import NamedTuple
 
 from scipy.special import ndtri
 
 from judge_pipeline.analysis.calibration import WEEKS_CARRIED, Calibrations
-from judge_pipeline.analysis.groups import IMPORTED, TrafficGroup
+from judge_pipeline.analysis.groups import IMPORTED, Counts, TrafficGroup
 from judge_pipeline.errors import InputError
 from judge_pipeline.schema.labeling import CUT, NOT_ELIGIBLE
-from judge_pipeline.stats.audited import JUDGES_WORD, audited
+from judge_pipeline.stats.audited import JUDGES_WORD
 from judge_pipeline.stats.cells import Cell
+from judge_pipeline.stats.corrected_mean import TrafficPart, corrected_mean
 from judge_pipeline.stats.looks import confidence_at_look
 from judge_pipeline.stats.planning import Place, audit_counts, describe_strata
 from judge_pipeline.stats.rate_distribution import RateDistribution
@@ -30,9 +32,9 @@ class LabelBudget(NamedTuple):
     total: int | None = None
 
 
-def place_of(group: TrafficGroup, row: Row) -> Place:
+def place_of(group: TrafficGroup, row: Counts) -> Place:
     """A week that had no audit has no strata, and would be stratified by verdict."""
-    stratum = row["verdict"] if row["stratum"] == "all" else row["stratum"]
+    stratum = row.verdict if row.stratum == "all" else row.stratum
     return Place(group.key.model, str(group.key[1:]), group.key.paired, stratum)
 
 
@@ -48,8 +50,8 @@ class Planner:
         for group in self.groups:
             self._sampled[group] = defaultdict(Counter)
             for row in group.counts:
-                if row["n_sampled"] and row["stratum"] not in (NOT_ELIGIBLE, CUT):
-                    self._sampled[group][place_of(group, row)][row["verdict"]] += row["n_sampled"]
+                if row.n_sampled and row.stratum not in (NOT_ELIGIBLE, CUT):
+                    self._sampled[group][place_of(group, row)][row.verdict] += row.n_sampled
         self._sizes = {
             place: (verdicts.total() * group.trace_weight, verdicts.total())
             for group, strata in self._sampled.items()
@@ -60,11 +62,13 @@ class Planner:
         unsure: Counter[str] = Counter()
         for group in self.history:
             for row in group.counts:
-                unsure[row["verdict"]] += row["n_unsure"]
-                keys = [(row["verdict"],), (row["verdict"], group.key.model)]
-                for key in keys if row["stratum"] == IMPORTED else [*keys, (*keys[1], row["stratum"])]:
-                    self._labels[key][0] += row["label_sum"]
-                    self._labels[key][1] += row["n_labels"]
+                unsure[row.verdict] += row.n_unsure
+                keys: list[tuple[str, ...]] = [(row.verdict,), (row.verdict, group.key.model)]
+                if row.stratum != IMPORTED:
+                    keys.append((row.verdict, group.key.model, row.stratum))
+                for key in keys:
+                    self._labels[key][0] += row.label_sum
+                    self._labels[key][1] += row.n_labels
         self._unsure_shares = {verdict: n / (n + self._labels[verdict,][1]) for verdict, n in unsure.items() if n}
 
     @property
@@ -85,21 +89,22 @@ class Planner:
 
     def distribution(self, groups: Sequence[TrafficGroup], budget: LabelBudget, errors: float = 1) -> RateDistribution:
         """With each cell showing just its expected rate, and the judge making `errors` times its mistakes."""
-        counts, distribution = self.counts(budget), RateDistribution()
+        counts = self.counts(budget)
+        parts = []
         groups = [group for group in groups if self._sampled[group]]
         for group in groups:
-            n_cut = sum(row["n_sampled"] for row in group.counts if row["stratum"] == CUT)
+            n_cut = sum(row.n_sampled for row in group.counts if row.stratum == CUT)
             cells = [Cell(CUT, n_cut)]
             for place, verdicts in self._sampled[group].items():
                 for verdict, size in verdicts.items():
-                    rate, n = self._rate(place, verdict), counts[place] * size / verdicts.total()
+                    rate = self._rate(place, verdict)
+                    n = counts[place] * size / verdicts.total()
                     rate += (1 - errors) * (JUDGES_WORD.get(verdict, rate) - rate)
                     asked = max(n, 1) if n >= 0.5 else 0
                     unsure = asked * self._unsure_shares.get(verdict, 0)
                     cells.append(Cell(verdict, size, asked - unsure, (asked - unsure) * rate, unsure))
-            share = group.n_traces / sum(each.n_traces for each in groups)
-            distribution += audited(cells, share) * share
-        return distribution
+            parts.append(TrafficPart(group.n_traces, cells))
+        return corrected_mean(parts) if parts else RateDistribution()
 
     def width(self, groups: Sequence[TrafficGroup], budget: LabelBudget, errors: float = 1) -> float:
         return self.distribution(groups, budget, errors).estimate(self.confidence).width or 0
@@ -111,15 +116,22 @@ class Planner:
 
 def planner_for(calibrations: Calibrations, criterion: str) -> Planner:
     evidence = calibrations.evidence
-    latest = max((week for week, versions in evidence.versions.items() if criterion in versions), default=None)
-    weeks = calibrations.up_to(calibrations.week(latest, criterion)) if latest else iter(())
-    version = evidence.versions[latest][criterion].judge_version if latest else None
-    audits = (evidence.groups(each.week, criterion, version) for each in weeks)
-    labelled = (groups for groups in audits if any(group.has_labels for group in groups))
-    if not latest or not (history := [group for groups in islice(labelled, WEEKS_CARRIED) for group in groups]):
+    mondays = [week for week, versions in evidence.versions.items() if criterion in versions]
+    latest = max(mondays, default=None)
+    history = _labelled_lately(calibrations, latest, criterion) if latest else []
+    if not latest or not history:
         raise InputError(f"{criterion} has no audit labels yet, and a plan rests on them. Label a first week and run.")
     variances = stratum_variances(evidence.store, evidence.settings, latest + WEEK)
     return Planner(evidence.groups(latest, criterion), history, variances, evidence.settings.confidence)
+
+
+def _labelled_lately(calibrations: Calibrations, monday: date, criterion: str) -> list[TrafficGroup]:
+    """Return the groups of the last four labelled weeks, as this week's judge sees them."""
+    latest = calibrations.week(monday, criterion)
+    version = latest.versions.judge_version
+    audits = (calibrations.evidence.groups(week.week, criterion, version) for week in calibrations.up_to(latest))
+    labelled = (groups for groups in audits if any(group.has_labels for group in groups))
+    return [group for groups in islice(labelled, WEEKS_CARRIED) for group in groups]
 
 
 def settles(comparison: Row, variance_ratio: float, weeks: int, confidence: float) -> bool:

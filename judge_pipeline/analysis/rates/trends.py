@@ -1,125 +1,150 @@
-"""The pass rate over four weeks, and against the week before."""
+"""Pass rates, mean scores and win rates by category and over four weeks, and the change from the week before."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cache, partial
 from itertools import islice
-from typing import NamedTuple
 
-import numpy as np
-
-from judge_pipeline.analysis.calibration import WEEKS_CARRIED, CalibratedWeek, Calibrations, weakest
-from judge_pipeline.analysis.groups import slices
-from judge_pipeline.analysis.rates.categories import category_rate, category_rows, category_shares
-from judge_pipeline.analysis.refresh import bounds, interval, joined
+from judge_pipeline.analysis.calibration import RATES, WEEKS_CARRIED, CalibratedWeek, Calibrations
+from judge_pipeline.analysis.graded import graded, parts_of, pool_in_bands
+from judge_pipeline.analysis.groups import Slice, TrafficGroup, slices, total, traffic_of
+from judge_pipeline.analysis.rates.categories import CategoryFigure, Selection, category_figures
+from judge_pipeline.analysis.rates.changes import change_rows
+from judge_pipeline.analysis.rates.matchups import matchups_of
+from judge_pipeline.analysis.result_rows import interval
 from judge_pipeline.config.settings import Settings
-from judge_pipeline.schema.slices import CATEGORY_RATES, FOUR_WEEK_RATES, RATE_CHANGES
-from judge_pipeline.stats.audited import share_noise
+from judge_pipeline.schema.slices import CATEGORY_MEANS, CATEGORY_RATES, FOUR_WEEK_MEANS, FOUR_WEEK_RATES, RATE_CHANGES
+from judge_pipeline.stats.corrected_mean import TrafficPart, corrected_mean, raw_mean
 from judge_pipeline.stats.domains import pool
 from judge_pipeline.stats.rate_distribution import RateDistribution
 from judge_pipeline.warehouse.store import Row, Store
-from judge_pipeline.weeks import WEEK
+from judge_pipeline.warehouse.writers import Writer
 
-
-class Part(NamedTuple):
-    share: float
-    distribution: RateDistribution
+WRITER = Writer(
+    writes=(FOUR_WEEK_RATES, CATEGORY_RATES, RATE_CHANGES, FOUR_WEEK_MEANS, CATEGORY_MEANS),
+    reads=(*RATES, "observations"),
+)
 
 
 def build_trends(store: Store, settings: Settings) -> None:
     calibrations = Calibrations(store, settings)
-    calibrations.build(CATEGORY_RATES, lambda week: category_rows(calibrations, week))
-    calibrations.build(FOUR_WEEK_RATES, lambda week: _four_week_rows(calibrations, week))
-    calibrations.build(RATE_CHANGES, lambda week: _change_rows(calibrations, week))
+    rates = Slicing(calibrations, lambda week: slices(week.groups))
+    calibrations.build(WRITER, CATEGORY_RATES, partial(_category_rates, rates))
+    calibrations.build(WRITER, FOUR_WEEK_RATES, partial(_four_week_rates, rates))
+    calibrations.build(WRITER, RATE_CHANGES, partial(change_rows, calibrations))
+    means = Slicing(calibrations, _graded_slices)
+    calibrations.build(WRITER, CATEGORY_MEANS, partial(_category_means, means), only=lambda week: week.is_graded)
+    calibrations.build(WRITER, FOUR_WEEK_MEANS, partial(_four_week_means, means), only=lambda week: week.is_graded)
 
 
-def _four_week_rows(calibrations: Calibrations, week: CalibratedWeek) -> Iterator[Row]:
-    for level, name, _ in slices(week.groups):
-        same = (
-            (each, part.groups)
-            for each in calibrations.up_to(week)
-            for part in slices(each.groups)
-            if part[:2] == (level, name)
-        )
-        if weeks := list(
-            islice(((each, groups) for each, groups in same if each.counts_as_audited(groups)), WEEKS_CARRIED)
-        ):
-            traffic = np.array([sum(group.n_traces for group in groups) for _, groups in weeks])
-            weights = (traffic / traffic.sum()).tolist()
-            rates = [each.rate(groups, weight) for (each, groups), weight in zip(weeks, weights, strict=True)]
-            mean = sum(
-                (rate.distribution * weight for rate, weight in zip(rates, weights, strict=True)), RateDistribution()
-            )
-            yield {
-                "level": level,
-                "name": name,
-                "first_week": weeks[-1][0].week,
-                "last_week": weeks[0][0].week,
-                "n_weeks": len(weeks),
-                "n_labels": sum(rate.n_labels for rate in rates),
-                **interval(mean.estimate(calibrations.settings.confidence), "theta"),
-            }
+class Slicing:
+    """One way to slice each week, so that a slice can be followed back through the weeks."""
+
+    def __init__(self, calibrations: Calibrations, slices_of: Callable[[CalibratedWeek], Iterable[Slice]]) -> None:
+        self._calibrations = calibrations
+        self.of = cache(lambda week: list(slices_of(week)))
+
+    def history(self, week: CalibratedWeek, wanted: Slice) -> Iterator[Selection]:
+        """Yield the slice in this week and in those before it that have it, latest first."""
+        for earlier in self._calibrations.up_to(week):
+            for level, name, groups in self.of(earlier):
+                if (level, name) == (wanted.level, wanted.name):
+                    yield Selection(earlier, groups)
+
+    def four_weeks(self, week: CalibratedWeek, wanted: Slice) -> list[tuple[Selection, float]]:
+        """Return the slice in its last four audited weeks, each with its share of their traffic."""
+        audited = (each for each in self.history(week, wanted) if each.week.counts_as_audited(each.groups))
+        selections = list(islice(audited, WEEKS_CARRIED))
+        whole = sum(traffic_of(each.groups) for each in selections)
+        return [(each, traffic_of(each.groups) / whole) for each in selections]
 
 
-def _parts(week: CalibratedWeek, split_by: str) -> dict[str, Part]:
-    if split_by == "category":
-        shares = category_shares(week.served)
-        rates = {name: category_rate([week], name, share) for name, share in shares.items()}
-        return {
-            name: Part(shares[name], rate.distribution if rate else RateDistribution.unknown(0.5))
-            for name, rate in rates.items()
-        }
-    traffic = sum(group.n_traces for group in week.served)
-    models = {part.name: part.groups for part in slices(week.groups) if part.level == "model"}
-    shares = {name: sum(group.n_traces for group in groups) / traffic for name, groups in models.items()}
-    return {name: Part(shares[name], week.rate(groups, shares[name]).distribution) for name, groups in models.items()}
+def _graded_slices(week: CalibratedWeek) -> Iterator[Slice]:
+    """Yield what has a row in `mean_scores` or `win_rates`."""
+    if week.has_mean_score:
+        yield from slices(graded(week.groups))
+    elif week.groups:
+        yield Slice("all", "all", graded(week.groups))
+        for models, matchup in matchups_of(week).items():
+            yield Slice("pair", f"{models.a} vs {models.b}", matchup.groups)
 
 
-def split_change(before: Mapping[str, Part], after: Mapping[str, Part]) -> tuple[RateDistribution, RateDistribution]:
-    """Mix is Σ Δshare × mean rate, and quality is Σ mean share × Δrate (Kitagawa, 1955).
-
-    A part that is in only one week is all mix.
-    """
-    mix, quality = RateDistribution(), RateDistribution()
-    for name in sorted({*before, *after}):
-        if name in before and name in after:
-            old, new = before[name], after[name]
-            mix += (old.distribution + new.distribution) * ((new.share - old.share) / 2)
-            quality += (new.distribution - old.distribution) * ((new.share + old.share) / 2)
-        else:
-            mix += (
-                after[name].distribution * after[name].share
-                if name in after
-                else before[name].distribution * -before[name].share
-            )
-    return mix, quality
+def _four_week_rates(slicing: Slicing, week: CalibratedWeek) -> Iterator[Row]:
+    for wanted in slicing.of(week):
+        weeks = slicing.four_weeks(week, wanted)
+        theta = RateDistribution()
+        n_labels = 0
+        for selection, share in weeks:
+            rate = selection.week.rate(selection.groups, share)
+            theta += rate.distribution * share
+            n_labels += rate.n_labels
+        if weeks:
+            estimate = theta.estimate(week.evidence.settings.confidence)
+            yield {**_span_columns(wanted, weeks), "n_labels": n_labels, **interval(estimate, "theta")}
 
 
-def _change_rows(calibrations: Calibrations, week: CalibratedWeek) -> Iterator[Row]:
-    last = next(islice(calibrations.up_to(week), 1, None), None)
-    if last is None or last.week != week.week - WEEK or not last.served or not week.served:
+def _four_week_means(slicing: Slicing, week: CalibratedWeek) -> Iterator[Row]:
+    for wanted in slicing.of(week):
+        weeks = slicing.four_weeks(week, wanted)
+        mean = RateDistribution()
+        n_labels = 0
+        for selection, share in weeks:
+            mean += corrected_mean(parts_of(selection.groups), share) * share
+            n_labels += total(selection.groups, "n_labels")
+        if weeks:
+            estimate = week.estimate_on_scale(mean)
+            yield {**_span_columns(wanted, weeks), "n_labels": n_labels, **interval(estimate, "mean")}
+
+
+def _span_columns(wanted: Slice, weeks: Sequence[tuple[Selection, float]]) -> Row:
+    mondays = [selection.week.week for selection, _ in weeks]
+    return {
+        "level": wanted.level,
+        "name": wanted.name,
+        "first_week": min(mondays),
+        "last_week": max(mondays),
+        "n_weeks": len(mondays),
+    }
+
+
+def _category_rates(slicing: Slicing, week: CalibratedWeek) -> Iterator[Row]:
+    if not week.served:
         return
-    before, after = (each.rate(each.served) for each in (last, week))
-    basis, confidence = weakest([before.basis, after.basis]), calibrations.settings.confidence
-    if basis == "uncalibrated":
-        yield {"split_by": "model", "basis": basis, "reason": joined(before.reason, after.reason)}
-        return
-    change = (after.distribution - before.distribution).estimate(confidence, (-1, 1))
-    for split_by in ("model", "category") if basis == "audited" else ("model",):
-        parts = [_parts(each, split_by) for each in (last, week)]
-        mix, quality = split_change(*parts)
-        for each, own in zip((last, week), parts, strict=True) if split_by == "category" else ():
-            # The categories' shares come from the sample, unlike the models'.
-            n = sum(
-                cell.size
-                for cell in pool(weighted_cell for group in each.served for weighted_cell in group.weighted_cells())
-            )
-            noise = share_noise(
-                np.array([part.share * n for part in own.values()]),
-                np.array([part.distribution.value for part in own.values()]),
-            )
-            mix += RateDistribution(0, noise, noise)
-        # The parts are estimated apart from the whole. The little that is left goes to quality, so they add up.
-        quality += RateDistribution((change.value or 0) - mix.value - quality.value)
-        effects = bounds(mix.estimate(confidence, (-1, 1)), "mix") | bounds(
-            quality.estimate(confidence, (-1, 1)), "quality"
-        )
-        yield {"split_by": split_by, "basis": basis} | interval(change, "change") | effects
+    for figure in category_figures(slicing.history(week, Slice("all", "all", week.served)), "θ̂"):
+        cells = pool(each for group in week.served for each in group.weighted_cells(figure.category))
+        row = {**_category_columns(figure), "raw_rate": raw_mean([TrafficPart(1, cells)])}
+        if figure.distribution:
+            row |= interval(figure.distribution.estimate(week.evidence.settings.confidence), "theta")
+        yield row
+
+
+def _category_means(slicing: Slicing, week: CalibratedWeek) -> Iterator[Row]:
+    for wanted in slicing.of(week):
+        if wanted.level not in ("all", "pair"):
+            continue
+        for figure in category_figures(slicing.history(week, wanted), "the mean", pool_in_bands):
+            raw = _raw_category_mean(wanted.groups, figure.category)
+            row = {"name": wanted.name, **_category_columns(figure), "raw_mean": week.on_scale(raw)}
+            if figure.distribution:
+                row |= interval(week.estimate_on_scale(figure.distribution), "mean")
+            yield row
+
+
+def _category_columns(figure: CategoryFigure) -> Row:
+    return {
+        "category": figure.category,
+        "share": figure.share,
+        "n_labels": figure.n_labels,
+        "basis": "audited" if figure.distribution else "uncalibrated",
+        "reason": figure.reason,
+        "first_week": figure.first_week,
+    }
+
+
+def _raw_category_mean(groups: Sequence[TrafficGroup], category: str) -> float | None:
+    judge_sum = scored = 0.0
+    for group in groups:
+        for row in group.counts_by_category.get(category, ()):
+            if row.judged_as is not None:
+                judge_sum += group.trace_weight * row.judge_sum
+                scored += group.trace_weight * row.n_sampled
+    return judge_sum / scored if scored else None

@@ -7,11 +7,11 @@ from typing import NamedTuple
 from judge_pipeline.analysis.calibration import CalibratedWeek, Carry
 from judge_pipeline.analysis.groups import TrafficGroup, total, traffic_of
 from judge_pipeline.analysis.rates.categories import category_traffic
-from judge_pipeline.analysis.refresh import generator
+from judge_pipeline.analysis.result_rows import generator
 from judge_pipeline.stats.carried import Allowance
+from judge_pipeline.stats.corrected_mean import TrafficPart, corrected_mean
 from judge_pipeline.stats.domains import WeightedCell, pool_reweighted
 from judge_pipeline.stats.rate_distribution import RateDistribution
-from judge_pipeline.stats.rollup import TrafficPart, rollup
 
 # A category that would have fewer sampled traces on a side is often missing there by chance. Those count as one.
 FEWEST_EXPECTED = 5
@@ -28,12 +28,12 @@ class Side(NamedTuple):
     def weighted_cells(self, group: TrafficGroup, weight: float = 1) -> list[WeightedCell]:
         """Weighted as shares of the side, times `weight`."""
         scale = weight / traffic_of(self.groups)
-        return [
-            WeightedCell(cell, trace_weight * factor, label_weight * factor)
-            for category in group.counts_by_category
-            for factor in [scale * self.factors.get(category, 1)]
-            for cell, trace_weight, label_weight in group.weighted_cells(category)
-        ]
+        weighted_cells = []
+        for category in group.counts_by_category:
+            factor = scale * self.factors.get(category, 1)
+            for cell, trace_weight, label_weight in group.weighted_cells(category):
+                weighted_cells.append(WeightedCell(cell, trace_weight * factor, label_weight * factor))
+        return weighted_cells
 
 
 def with_common_mix(week: CalibratedWeek, sides: Sequence[Sequence[TrafficGroup]]) -> list[Side]:
@@ -70,14 +70,16 @@ def adjusted_rate(sides: Sequence[Side], weights: Sequence[float]) -> RateDistri
         own, others = side.week.support(side.groups)
         for group in [*own, *(group for group, carry in others.items() if carry.calibration)]:
             piles[group.key.model, others.get(group)] += side.weighted_cells(group, weight)
-    groups = []
+    parts = []
     for (_, carry), weighted_cells in piles.items():
-        share, cells = sum(each.cell.size * each.weight for each in weighted_cells), pool_reweighted(weighted_cells)
-        groups.append(
-            TrafficPart(share, cells, False, carry.calibration, carry.age) if carry else TrafficPart(share, cells)
-        )
-    unknown = TrafficPart(max(1 - sum(group.traffic for group in groups), 0), [], is_audited=False)
+        share = sum(each.cell.size * each.weight for each in weighted_cells)
+        cells = pool_reweighted(weighted_cells)
+        if carry:
+            parts.append(TrafficPart(share, cells, False, carry.calibration, carry.age))
+        else:
+            parts.append(TrafficPart(share, cells))
+    parts.append(TrafficPart.unknown(max(1 - sum(part.traffic for part in parts), 0)))
     week = sides[-1].week
     rng = generator(week.evidence.settings.seed, week.week, week.criterion, [group.key for group in sides[-1].groups])
     is_carried = any(carry for _, carry in piles)
-    return rollup([*groups, unknown], rng, week.allowance if is_carried else Allowance())
+    return corrected_mean(parts, rng=rng, allowance=week.allowance if is_carried else Allowance())

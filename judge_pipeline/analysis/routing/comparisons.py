@@ -1,14 +1,13 @@
 """Does the candidate policy keep the baseline's quality? Evidence accumulates over an experiment's weeks."""
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from datetime import date
 from functools import cache
 
-from judge_pipeline.analysis.calibration import CalibratedWeek, Calibrations
-from judge_pipeline.analysis.evidence import Evidence
+from judge_pipeline.analysis.calibration import RATES, CalibratedWeek, Calibrations
+from judge_pipeline.analysis.evidence import COST_AND_LATENCY, Evidence
 from judge_pipeline.analysis.groups import traffic_of
-from judge_pipeline.analysis.refresh import bounds, interval, joined
+from judge_pipeline.analysis.result_rows import bounds, interval, joined
 from judge_pipeline.analysis.routing.findings import Design, Findings, sides_of
 from judge_pipeline.analysis.routing.served import ServedDesign
 from judge_pipeline.analysis.routing.shadowed import ShadowDesign
@@ -20,43 +19,55 @@ from judge_pipeline.stats.looks import decide
 from judge_pipeline.stats.rate_distribution import RateDistribution
 from judge_pipeline.warehouse.problems import Problem, report_problems
 from judge_pipeline.warehouse.store import Row, Store
+from judge_pipeline.warehouse.writers import Writer
 
+WRITER = Writer(
+    writes=(POLICY_COMPARISONS,),
+    reads=(*RATES, *COST_AND_LATENCY, "observations", "drawn_weeks", "chosen_comparisons"),
+)
 SIDES = ("baseline", "candidate")
 # Where the latest week leaves more of Δ unknown than this, a fall could hide in it.
 WIDEST_FLOOR_OF_A_WEEK = 0.2
 
 
-def comparisons_of(evidence: Evidence) -> tuple[list[Comparison], list[Problem]]:
-    """Those in the settings, else those that were chosen when their policies first met."""
-    listed = evidence.settings.comparisons
-    if listed is None:
-        chosen = evidence.store.rows("SELECT baseline, candidate FROM chosen_comparisons ORDER BY sequence")
-        return [Comparison(**row) for row in chosen], []
-    seen = dict.fromkeys(key.policy for groups in evidence.traffic.values() for key in groups if key.arm != "pair")
-    problems = [
-        Problem(f"comparisons: no trace has the policy '{name}'. The policies seen are: {', '.join(seen)}.")
-        for each in listed
-        for name in (each.baseline, each.candidate)
-        if seen and name not in seen
-    ]
-    return listed, problems
+def comparisons_of(evidence: Evidence) -> list[Comparison]:
+    """Return those in the settings, else those that were chosen when their policies first met."""
+    if evidence.settings.comparisons is not None:
+        return evidence.settings.comparisons
+    chosen = evidence.store.rows("SELECT baseline, candidate FROM chosen_comparisons ORDER BY sequence")
+    return [Comparison(**row) for row in chosen]
+
+
+def _unknown_policies(evidence: Evidence) -> Iterator[Problem]:
+    seen = dict.fromkeys(key.policy for groups in evidence.traffic.values() for key in groups if not key.is_pair)
+    for comparison in evidence.settings.comparisons or ():
+        for name in (comparison.baseline, comparison.candidate):
+            if seen and name not in seen:
+                yield Problem(
+                    f"comparisons: no trace has the policy '{name}'. The policies seen are: {', '.join(seen)}."
+                )
 
 
 def designed(week: CalibratedWeek, comparison: Comparison) -> Comparison:
-    """With its design in this week. A policy that runs mostly in shadow is compared there, whatever it may be later."""
-    traffic: Counter[tuple[str, bool]] = Counter()
-    for group in week.groups:
-        traffic[group.key.policy, group.is_served] += round(group.n_traces)
-    names = comparison.baseline, comparison.candidate
-    limit = {name: 0 if comparison.design and traffic[name, True] else traffic[name, False] for name in names}
-    is_shadow = any(traffic[name, True] < limit[name] for name in names)
-    return comparison.model_copy(update={"design": "shadow" if is_shadow else comparison.design or "observational"})
+    """Return the comparison with the design that it has in this week."""
+    is_shadow = any(_runs_in_shadow(week, comparison, name) for name in (comparison.baseline, comparison.candidate))
+    design = "shadow" if is_shadow else comparison.design or "observational"
+    return comparison.model_copy(update={"design": design})
+
+
+def _runs_in_shadow(week: CalibratedWeek, comparison: Comparison, policy: str) -> bool:
+    """A policy that runs mostly in shadow is compared there, unless it serves too and the settings name a design."""
+    groups = [group for group in week.groups if group.key.policy == policy]
+    served = traffic_of(group for group in groups if group.is_served)
+    if comparison.design and served:
+        return False
+    return served < traffic_of(groups) - served
 
 
 def build_comparisons(store: Store, settings: Settings) -> None:
     calibrations = Calibrations(store, settings)
-    comparisons, problems = comparisons_of(calibrations.evidence)
-    report_problems(store, "comparisons", problems)
+    comparisons = comparisons_of(calibrations.evidence)
+    report_problems(store, "comparisons", _unknown_policies(calibrations.evidence))
     served, shadow = ServedDesign(), ShadowDesign(calibrations)
 
     @cache
@@ -75,7 +86,7 @@ def build_comparisons(store: Store, settings: Settings) -> None:
             if weeks and weeks[-1] is week:
                 yield experiment_of(comparison).row(weeks)
 
-    calibrations.build(POLICY_COMPARISONS, rows, comparisons)
+    calibrations.build(WRITER, POLICY_COMPARISONS, rows)
 
 
 class Experiment:
@@ -110,7 +121,8 @@ class Experiment:
             "width_floor": found.width_floor(self.confidence),
         }
         for side, distribution, spend in zip(SIDES, found.sides, found.spend, strict=True):
-            row |= bounds(distribution.estimate(self.confidence), f"{side}_theta") if distribution else {}
+            if distribution:
+                row |= bounds(distribution.estimate(self.confidence), f"{side}_theta")
             row |= {f"{side}_{column}": value for column, value in spend.items()}
         return row
 
@@ -130,7 +142,8 @@ class Experiment:
         return None
 
     def _find_falls(self, weeks: Sequence[CalibratedWeek], counted: Sequence[CalibratedWeek]) -> list[date]:
-        deltas = {week: delta for week in [*counted, weeks[-1]] if (delta := self._alone(week).delta)}
+        alone = {week: self._alone(week).delta for week in [*counted, weeks[-1]]}
+        deltas = {week: delta for week, delta in alone.items() if delta}
         fall = fall_in_labels([self._weekly_difference(week, delta) for week, delta in deltas.items()])
         starts = [list(deltas)[fall.start].week if fall else None, self._fall_in_verdicts(weeks)]
         return [start for start in starts if start]
@@ -139,7 +152,8 @@ class Experiment:
         """Only among the verdicts of one judge, and only a fall that would take Δ below the margin."""
         latest, margin = weeks[-1], self.comparison.margin
         alike = [week for week in weeks if (week.versions, week.changed_in) == (latest.versions, latest.changed_in)]
-        deltas = {week: delta for week in alike if (delta := self._raw(week))}
+        raw = {week: self._raw(week) for week in alike}
+        deltas = {week: delta for week, delta in raw.items() if delta}
         fall = fall_in_verdicts([self._weekly_difference(week, delta) for week, delta in deltas.items()], margin)
         if not fall:
             return None

@@ -5,15 +5,16 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from statistics import mean
 from typing import NamedTuple
 
-from judge_pipeline.analysis.calibration import CalibratedWeek, Calibrations
-from judge_pipeline.analysis.refresh import interval
+from judge_pipeline.analysis.calibration import CalibratedWeek
+from judge_pipeline.analysis.rates.categories import with_all
+from judge_pipeline.analysis.result_rows import interval
 from judge_pipeline.analysis.routing.requests import Request, Requests, SeenAnswer, passed, weighted_cell
 from judge_pipeline.config.settings import Settings
-from judge_pipeline.schema.routing import ROUTING_ERRORS
-from judge_pipeline.stats.domains import WeightedCell, labels_only, means_by_verdict, pool, sampling_noise
+from judge_pipeline.stats.corrected_mean import TrafficPart, corrected_mean
+from judge_pipeline.stats.domains import WeightedCell, means_by_verdict, pool, sampling_noise
 from judge_pipeline.stats.estimate import Estimate
 from judge_pipeline.stats.rate_distribution import RateDistribution
-from judge_pipeline.warehouse.store import Row, Store
+from judge_pipeline.warehouse.store import Row
 
 EXAMPLES = 3
 
@@ -26,7 +27,7 @@ class Choice(NamedTuple):
 
 
 class RoutingOutcome(NamedTuple):
-    """None stands for either."""
+    """How a request was routed and which of its answers pass. None stands for either."""
 
     went_large: bool | None
     small_passes: bool
@@ -37,11 +38,14 @@ class RoutingOutcome(NamedTuple):
 
     def holds(self, choice: Choice, passes: Callable[[SeenAnswer], bool | None]) -> bool | None:
         """None where an answer that matters is undecided."""
-        wanted = [(choice.small, self.small_passes), (choice.large, self.large_passes)]
-        matches = [
-            None if passes(answer) is None else passes(answer) == want for answer, want in wanted if want is not None
-        ]
-        return False if False in matches else None if None in matches else True
+        wanted = [(passes(choice.small), self.small_passes)]
+        if self.large_passes is not None:
+            wanted.append((passes(choice.large), self.large_passes))
+        if any(found is not None and found != needed for found, needed in wanted):
+            return False
+        if any(found is None for found, _ in wanted):
+            return None
+        return True
 
 
 OUTCOMES = {
@@ -53,25 +57,17 @@ OUTCOMES = {
 }
 
 
-def build_routing_errors(store: Store, settings: Settings) -> None:
-    calibrations = Calibrations(store, settings)
-    requests = Requests(calibrations)
-
-    def rows(week: CalibratedWeek) -> Iterator[Row]:
-        weeks = requests.audited_weeks(week, "shadow")
-        choices = choices_of([request for each in weeks for request in requests.of(each, "shadow")], settings)
-        if weeks and not choices:
-            reason = (
-                "no served answer has a smaller or larger one beside it. Sizes come from cost_usd, else from `tiers`"
-            )
-            yield from ({"category": "all", "outcome": name, "reason": reason} for name in OUTCOMES)
-        categories = sorted({choice.request.category for choice in choices} - {"all"})
-        for category in ["all", *(categories if categories != ["none"] else ())] if choices else ():
-            own = [choice for choice in choices if category in ("all", choice.request.category)]
-            common = {"category": category, "first_week": weeks[-1].week, "n_requests": len(own)}
-            yield from (common | row for row in outcome_rows(own, settings.confidence))
-
-    calibrations.build(ROUTING_ERRORS, rows)
+def error_rows(requests: Requests, week: CalibratedWeek) -> Iterator[Row]:
+    settings = week.evidence.settings
+    weeks = requests.audited_weeks(week, "shadow")
+    choices = choices_of([request for each in weeks for request in requests.of(each, "shadow")], settings)
+    if weeks and not choices:
+        reason = "no served answer has a smaller or larger one beside it. Sizes come from cost_usd, else from `tiers`"
+        yield from ({"category": "all", "outcome": name, "reason": reason} for name in OUTCOMES)
+    for category in with_all(choice.request.category for choice in choices):
+        own = [choice for choice in choices if category in ("all", choice.request.category)]
+        for row in outcome_rows(own, settings.confidence):
+            yield {"category": category, "first_week": weeks[-1].week, "n_requests": len(own), **row}
 
 
 def model_sizes(costs: Mapping[str, Sequence[float]], settings: Settings) -> Mapping[str, float]:
@@ -93,11 +89,13 @@ def choices_of(requests: Sequence[Request], settings: Settings) -> list[Choice]:
         ranked = sorted(
             (each for each in request.answers if each.key.model in sizes), key=lambda each: sizes[each.key.model]
         )
-        if served.key.arm != "shadow" and served in ranked and sizes[ranked[0].key.model] < sizes[ranked[-1].key.model]:
-            went_large = sizes[served.key.model] > sizes[ranked[0].key.model]
-            choices.append(
-                Choice(request, ranked[0], served, True) if went_large else Choice(request, served, ranked[-1], False)
-            )
+        if served.key.arm == "shadow" or served not in ranked:
+            continue
+        smallest, largest = ranked[0], ranked[-1]
+        if sizes[served.key.model] > sizes[smallest.key.model]:
+            choices.append(Choice(request, smallest, served, went_large=True))
+        elif sizes[served.key.model] < sizes[largest.key.model]:
+            choices.append(Choice(request, served, largest, went_large=False))
     return choices
 
 
@@ -107,7 +105,7 @@ def _judged(answer: SeenAnswer) -> bool | None:
 
 def _weighted_cell(choice: Choice, outcome: RoutingOutcome) -> WeightedCell:
     """The judge's view of the outcome is the verdict, and the labels' view is the label."""
-    answers = [choice.small, *([] if outcome.large_passes is None else [choice.large])]
+    answers = [choice.small] if outcome.large_passes is None else [choice.small, choice.large]
     verdict = {True: "pass", False: "fail", None: "unscored"}[outcome.holds(choice, _judged)]
     # A request's answers share a ticket in the draw, so both are labelled as often as the rarer one is.
     label_weight = max(answer.label_weight for answer in answers)
@@ -116,33 +114,29 @@ def _weighted_cell(choice: Choice, outcome: RoutingOutcome) -> WeightedCell:
 
 
 def _share(choices: Sequence[Choice], outcome: RoutingOutcome) -> tuple[RateDistribution, list[float]]:
-    """And each request's chance of the outcome."""
+    """Return the share of requests with the outcome, and each request's chance of it."""
     weighted_cells = [_weighted_cell(choice, outcome) if outcome.concerns(choice) else None for choice in choices]
     weights = [choice.request.weight for choice in choices]
-    if not (cells := pool(filter(None, weighted_cells))):
+    cells = pool(filter(None, weighted_cells))
+    if not cells:
         return RateDistribution(), [0.0] * len(choices)
     means = means_by_verdict(cells)
     chances = [means[each.cell.verdict] if each else 0.0 for each in weighted_cells]
     part = sum(each.weight for each in weighted_cells if each) / sum(weights)
-    return labels_only(cells, 1) * part + sampling_noise(chances, weights), chances
+    among_concerned = corrected_mean([TrafficPart(1, cells)], sampling_noise=False)
+    return among_concerned * part + sampling_noise(chances, weights), chances
 
 
 def outcome_rows(choices: Sequence[Choice], confidence: float) -> Iterator[Row]:
     shares = {name: _share(choices, outcome) for name, outcome in OUTCOMES.items()}
     # Outcomes that need both labels are the less sure, so they are scaled to fill what the others leave.
     joint = [name for name, outcome in OUTCOMES.items() if outcome.large_passes is not None]
-    left, found = (
-        1 - sum(shares[name][0].value for name in OUTCOMES if name not in joint),
-        sum(shares[name][0].value for name in joint),
-    )
+    left = 1 - sum(shares[name][0].value for name in OUTCOMES if name not in joint)
+    found = sum(shares[name][0].value for name in joint)
     for name, (distribution, chances) in shares.items():
-        value = (
-            distribution.value
-            if name not in joint
-            else distribution.value * left / found
-            if found
-            else left / len(joint)
-        )
+        value = distribution.value
+        if name in joint:
+            value = value * left / found if found else left / len(joint)
         concerned = [choice for choice in choices if OUTCOMES[name].concerns(choice)]
         shown = [each for passes in (passed, _judged) for each in concerned if OUTCOMES[name].holds(each, passes)]
         shown = [each for each in shown if OUTCOMES[name].holds(each, passed) is not False]

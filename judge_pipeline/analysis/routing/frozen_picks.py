@@ -1,13 +1,8 @@
-"""The models that a what-if expression picks. They are kept before text is erased, so that no figure moves."""
+"""The models that a what-if expression picks. Those of erased traces were kept before their text went."""
 
-from collections.abc import Iterable
-from contextlib import suppress
 from datetime import date
 
-from judge_pipeline.config.settings import Settings
-from judge_pipeline.errors import InputError
 from judge_pipeline.hashing import digest
-from judge_pipeline.schema.erasure import FROZEN_PICKS
 from judge_pipeline.warehouse.expressions import evaluate
 from judge_pipeline.warehouse.store import Store
 
@@ -22,15 +17,3 @@ def picked_models(store: Store, policy: str, expression: str, week: date) -> dic
     if frozen.keys() >= set(with_text):
         return frozen
     return evaluate(store, week, f"({expression})::VARCHAR", f"what_if.{policy}") | frozen
-
-
-def freeze_picks(store: Store, settings: Settings, weeks: Iterable[date]) -> None:
-    for week in weeks:
-        for name, policy in settings.what_if.items():
-            for expression in filter(None, [*policy.expressions.values(), policy.baseline]):
-                # An expression that fails has no figures to keep.
-                with suppress(InputError):
-                    key = digest(expression)
-                    picks = picked_models(store, name, expression, week).items()
-                    rows = [{"expression": key, "trace_id": trace_id, "model": model} for trace_id, model in picks]
-                    store.replace(FROZEN_PICKS, rows, OF_THE_WEEK, expression=key, week=week)

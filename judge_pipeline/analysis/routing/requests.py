@@ -14,15 +14,15 @@ from judge_pipeline.stats.cells import Cell
 from judge_pipeline.stats.domains import WeightedCell
 from judge_pipeline.warehouse.store import Row
 
+# The stratum under which an observation's label counts, if it does.
+LABEL_STRATUM = "CASE drawn WHEN 'audit' THEN stratum WHEN 'random' THEN 'random' END"
 ANSWERS = f"""
-SELECT j.* REPLACE (IF(j.is_cut, '{CUT}', j.verdict) AS verdict), cost_usd, latency_ms,
-    answer_key AS text, propensity,
-    CASE g.drawn WHEN 'audit' THEN a.stratum WHEN 'random' THEN 'random' END AS stratum, g.label
-FROM judged_sample j JOIN traces USING (trace_id) JOIN (FROM trace_measures WHERE week = $week) USING (trace_id)
-LEFT JOIN audit_sample a USING (trace_id)
-LEFT JOIN gold_labels g ON g.trace_id = j.trace_id AND g.criterion = j.criterion AND g.rubric_version = $rubric_version
-WHERE j.week = $week AND j.criterion = $criterion AND (j.paired OR j.arm = 'random') AND j.verdict IS NOT NULL
-ORDER BY j.request_id, j.arm = 'shadow', j.trace_id
+SELECT trace_id, request_id, batch, logged_model AS model, policy, arm, paired, category, is_fair,
+    IF(is_cut, '{CUT}', verdict) AS verdict, {LABEL_STRATUM} AS stratum, label,
+    cost_usd, latency_ms, answer_number, propensity
+FROM observations
+WHERE week = $week AND criterion = $criterion AND is_sampled AND (paired OR arm = 'random') AND verdict IS NOT NULL
+ORDER BY request_id, arm = 'shadow', trace_id
 """
 
 
@@ -35,7 +35,8 @@ class SeenAnswer(NamedTuple):
     label_weight: float
     cost_usd: float | None = None
     latency_ms: float | None = None
-    text: str = ""
+    # Answers to one request with the same text have the same number.
+    answer_number: int = 1
     propensity: float | None = None
     # False while the audit of its model and batch is still out.
     is_audited: bool = True
@@ -59,10 +60,14 @@ class Request(NamedTuple):
 def weighted_cell(
     verdict: str, passed: bool | None, is_labelled: bool, weight: float, label_weight: float
 ) -> WeightedCell:
-    decided = is_labelled and passed is not None
-    return WeightedCell(
-        Cell(verdict, 1, decided, bool(decided and passed), is_labelled and not decided), weight, label_weight
-    )
+    """Return one trace or request as a cell. `passed` is None where its label is undecided."""
+    if not is_labelled:
+        cell = Cell(verdict, 1)
+    elif passed is None:
+        cell = Cell(verdict, 1, unsure=1)
+    else:
+        cell = Cell(verdict, 1, n=1, total=int(passed))
+    return WeightedCell(cell, weight, label_weight)
 
 
 def passed(answer: SeenAnswer) -> bool | None:
@@ -93,10 +98,11 @@ class Requests:
     def _load(self, week: CalibratedWeek, design: str) -> list[Request]:
         groups = {group.key: group for group in groups_of(week, design)}
         by_request = defaultdict(list)
-        where = {"week": week.week, "criterion": week.criterion, "rubric_version": week.versions.rubric_version}
-        for row in week.evidence.store.rows(ANSWERS, **where):
-            if group := groups.get(week.evidence.key_of(row)):
-                by_request[row["request_id"] if design == "shadow" else row["trace_id"]].append((row, group))
+        for row in week.evidence.store.rows(ANSWERS, week=week.week, criterion=week.criterion):
+            group = groups.get(week.evidence.key_of(row))
+            if group:
+                request = row["request_id"] if design == "shadow" else row["trace_id"]
+                by_request[request].append((row, group))
         weights = _batch_weights(list(groups.values()))
         requests = []
         for found in by_request.values():
@@ -121,6 +127,15 @@ def _batch_weights(groups: Sequence[TrafficGroup]) -> dict[int, float]:
 
 def _answer(row: Row, group: TrafficGroup, is_audited: bool) -> SeenAnswer:
     weight = group.label_weights.get((row["stratum"], row["verdict"]), 0)
-    details = {name: row[name] for name in ("cost_usd", "latency_ms", "text", "propensity")}
-    label = row["label"] if weight else None
-    return SeenAnswer(row["trace_id"], group.key, row["verdict"], label, weight, **details, is_audited=is_audited)
+    return SeenAnswer(
+        trace_id=row["trace_id"],
+        key=group.key,
+        verdict=row["verdict"],
+        label=row["label"] if weight else None,
+        label_weight=weight,
+        cost_usd=row["cost_usd"],
+        latency_ms=row["latency_ms"],
+        answer_number=row["answer_number"],
+        propensity=row["propensity"],
+        is_audited=is_audited,
+    )

@@ -5,7 +5,7 @@ from functools import cache
 
 from judge_pipeline.analysis.calibration import Basis, CalibratedWeek, Rate, is_nearly_all, weakest
 from judge_pipeline.analysis.groups import total, traffic_of
-from judge_pipeline.analysis.refresh import joined
+from judge_pipeline.analysis.result_rows import joined
 from judge_pipeline.analysis.routing.category_mix import Side, adjusted_rate, with_common_mix
 from judge_pipeline.analysis.routing.findings import Findings, shares_of, sides_of, waiting_note
 from judge_pipeline.analysis.routing.units import influences_of, is_assigned_by_unit

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import cache
 
 from judge_pipeline.analysis.calibration import CalibratedWeek, Calibrations
-from judge_pipeline.analysis.refresh import joined
+from judge_pipeline.analysis.result_rows import joined
 from judge_pipeline.analysis.routing import picks
 from judge_pipeline.analysis.routing.findings import Findings, shares_of, waiting_note
 from judge_pipeline.analysis.routing.picks import Pick
@@ -30,7 +30,8 @@ class ShadowDesign:
         return baseline, candidate
 
     def findings(self, weeks: Sequence[CalibratedWeek], comparison: Comparison) -> Findings:
-        pairs = {week: both for week in weeks if (both := self._pairs(week, comparison))[0]}
+        with_requests = [week for week in weeks if self._pairs(week, comparison)[0]]
+        pairs = {week: self._pairs(week, comparison) for week in with_requests}
         differs = {week: _differing(*both, comparison.routing_only) for week, both in pairs.items()}
         audited = [week for week in pairs if is_audited(week, "shadow") and any(differs[week])]
         sides = [[pick for week in audited or pairs for pick in pairs[week][side]] for side in (0, 1)]
@@ -60,21 +61,29 @@ class ShadowDesign:
 
     def raw_difference(self, week: CalibratedWeek, comparison: Comparison) -> RateDistribution | None:
         gaps, weights = [], []
-        for pair in zip(*self._pairs(week, comparison), strict=True):
-            before, after = (JUDGES_WORD.get(pick.answer.verdict) if pick.answer else None for pick in pair)
+        for baseline, candidate in zip(*self._pairs(week, comparison), strict=True):
+            before, after = _judges_word(baseline), _judges_word(candidate)
             if before is not None and after is not None:
                 gaps.append(after - before)
-                weights.append(pair[0].request.weight)
+                weights.append(baseline.request.weight)
         if not gaps:
             return None
         mean = sum(gap * weight for gap, weight in zip(gaps, weights, strict=True)) / sum(weights)
         return RateDistribution.noise(sampling_noise(gaps, weights).variance, mean)
 
 
+def _judges_word(pick: Pick) -> float | None:
+    return JUDGES_WORD.get(pick.answer.verdict) if pick.answer else None
+
+
 def _differing(baseline: Sequence[Pick], candidate: Sequence[Pick], routing_only: bool) -> list[bool]:
+    return [_differ(one, other, routing_only) for one, other in zip(baseline, candidate, strict=True)]
+
+
+def _differ(one: Pick, other: Pick, routing_only: bool) -> bool:
     """Policies may differ in their prompts too, so only the user can say that one model means one quality."""
-    return [
-        one.model != other.model
-        or bool(not routing_only and one.answer and other.answer and one.answer.text != other.answer.text)
-        for one, other in zip(baseline, candidate, strict=True)
-    ]
+    if one.model != other.model:
+        return True
+    if routing_only or one.answer is None or other.answer is None:
+        return False
+    return one.answer.answer_number != other.answer.answer_number

@@ -1,9 +1,10 @@
-"""Load how each sampled trace pulls a policy's rate, where whole units such as customers were assigned to it."""
+"""Load how each sampled trace moves a policy's rate, where whole units such as customers were assigned to it."""
 
 import numpy as np
 
 from judge_pipeline.analysis.calibration import CalibratedWeek
 from judge_pipeline.analysis.groups import traffic_of
+from judge_pipeline.analysis.routing.requests import LABEL_STRATUM
 from judge_pipeline.stats.clusters import Influences
 from judge_pipeline.stats.domains import means_by_verdict, pool
 
@@ -11,8 +12,8 @@ from judge_pipeline.stats.domains import means_by_verdict, pool
 # Anything clearly below that counts as assigned by unit, so that a fallback now and then changes nothing.
 IS_ASSIGNED_BY_UNIT = """
 WITH counts AS (
-    SELECT unit_key, policy, count(*) AS n FROM traces
-    WHERE week = $week AND unit_key IS NOT NULL AND arm IN ('routed', 'random') GROUP BY ALL
+    SELECT unit_key, policy, count(*) AS n FROM observations
+    WHERE week = $week AND criterion = $criterion AND unit_key IS NOT NULL AND arm IN ('routed', 'random') GROUP BY ALL
 ),
 units AS (
     SELECT sum(n) AS size, (size ** 2 - sum(n ** 2)) / (size * (size - 1)) AS differing
@@ -22,29 +23,26 @@ policies AS (SELECT sum(n) AS n FROM counts GROUP BY policy)
 SELECT sum(size * differing) / sum(size) < 0.8 * (SELECT 1 - sum(n ** 2) / sum(n) ** 2 FROM policies) FROM units
 """
 # A trace without a unit is a unit of its own.
-TRACES = """
-SELECT coalesce(unit_key, md5_number_lower(trace_id)) AS unit, batch, model, policy, arm, paired, verdict,
-    CASE g.drawn WHEN 'audit' THEN a.stratum WHEN 'random' THEN 'random' END AS stratum, g.label
-FROM judged_sample LEFT JOIN audit_sample a USING (trace_id)
-LEFT JOIN (FROM gold_labels WHERE rubric_version = $rubric_version) g USING (trace_id, criterion)
-WHERE judged_sample.week = $week AND criterion = $criterion AND policy = $policy AND is_fair
-    AND arm IN ('routed', 'random')
+TRACES = f"""
+SELECT coalesce(unit_key, md5_number_lower(trace_id)) AS unit, batch, logged_model AS model, policy, arm, paired,
+    verdict, {LABEL_STRATUM} AS stratum, label
+FROM observations
+WHERE week = $week AND criterion = $criterion AND policy = $policy AND is_fair AND arm IN ('routed', 'random')
 ORDER BY trace_id
 """
 
 
 def is_assigned_by_unit(week: CalibratedWeek) -> bool:
-    return bool(week.evidence.store.value(IS_ASSIGNED_BY_UNIT, week=week.week))
+    return bool(week.evidence.store.value(IS_ASSIGNED_BY_UNIT, week=week.week, criterion=week.criterion))
 
 
 def influences_of(week: CalibratedWeek, policy: str) -> Influences | None:
-    """A trace pulls by what its verdict makes likely, and its label by how far it is from that."""
+    """A trace moves the rate by what its verdict makes likely, and its label by how far it is from that."""
     groups = {group.key: group for group in week.served if group.key.policy == policy and group.cells}
     likely = {key: means_by_verdict(pool(group.weighted_cells())) for key, group in groups.items()}
     whole = traffic_of(groups.values())
-    where = {"week": week.week, "criterion": week.criterion, "rubric_version": week.versions.rubric_version}
     units, figures = [], []
-    for row in week.evidence.store.rows(TRACES, policy=policy, **where):
+    for row in week.evidence.store.rows(TRACES, week=week.week, criterion=week.criterion, policy=policy):
         group = groups[week.evidence.key_of(row)]
         expected = likely[group.key].get(row["verdict"], 0.5)
         outcome = {"pass": 1, "fail": 0}.get(row["label"], expected)

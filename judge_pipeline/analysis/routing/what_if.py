@@ -7,29 +7,33 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from datetime import date
 from functools import cache, partial
 
-from judge_pipeline.analysis.calibration import CalibratedWeek, Calibrations
-from judge_pipeline.analysis.refresh import bounds, interval
+from judge_pipeline.analysis.calibration import CalibratedWeek
+from judge_pipeline.analysis.evidence import Evidence
+from judge_pipeline.analysis.result_rows import bounds, interval
 from judge_pipeline.analysis.routing import picks
 from judge_pipeline.analysis.routing.frozen_picks import picked_models
 from judge_pipeline.analysis.routing.picks import Pick
 from judge_pipeline.analysis.routing.requests import Request, Requests
 from judge_pipeline.config.policies import WhatIf
-from judge_pipeline.config.settings import Settings
 from judge_pipeline.errors import InputError
-from judge_pipeline.schema.routing import WHAT_IF_POLICIES
 from judge_pipeline.stats.estimate import Estimate
 from judge_pipeline.stats.looks import decide
-from judge_pipeline.warehouse.problems import Problem, report_problems
+from judge_pipeline.warehouse.problems import Problem
 from judge_pipeline.warehouse.store import Row, Store
 
 # Up to this share of picks that cannot be evaluated widens the interval. More than that is refused.
 MOST_UNSEEN = 0.02
 SERVED_SAMPLE = """
 SELECT trace_id, category, n_traces / n_sampled AS weight
-FROM trace_sample JOIN traces USING (week, trace_id)
-JOIN traffic_batches USING (week, batch, model, policy, arm, paired)
-WHERE week = $week AND arm IN ('routed', 'random') ORDER BY trace_id
+FROM observations JOIN (SELECT * RENAME (model AS logged_model) FROM counted_traffic)
+    USING (week, batch, logged_model, policy, arm, paired)
+WHERE week = $week AND criterion = $criterion AND is_sampled AND arm IN ('routed', 'random') ORDER BY trace_id
 """
+REFUSED = """
+SELECT policy, min(reason) AS reason, arg_min(refused_for, reason) AS refused_for FROM what_if_policies
+WHERE week = (SELECT max(week) FROM what_if_policies) AND refused_for IS NOT NULL GROUP BY policy ORDER BY policy
+"""
+# The model that a policy picks, by trace id, in a given week.
 Models = Callable[[date], Mapping[str, str]]
 
 
@@ -37,57 +41,55 @@ class Refusal(Exception):
     """The data cannot say how the policy would do."""
 
 
-def build_what_ifs(store: Store, settings: Settings) -> None:
-    calibrations, faults = Calibrations(store, settings), []
-    requests = Requests(calibrations)
+class WhatIfs:
+    def __init__(self, evidence: Evidence, requests: Requests) -> None:
+        self._evidence, self._requests = evidence, requests
+        self._models = cache(self._load_models)
+        self._served = cache(self._load_served)
 
-    @cache
-    def models_by(name: str, expression: str, week: date) -> Mapping[str, str]:
-        picked = picked_models(store, name, expression, week)
-        return {trace_id: model and calibrations.evidence.model_name(model) for trace_id, model in picked.items()}
+    def rows(self, week: CalibratedWeek) -> Iterator[Row]:
+        for name, policy in self._evidence.settings.what_if.items():
+            sweep = [
+                {"threshold": threshold, **self._row(week, name, policy, expression)}
+                for threshold, expression in policy.expressions.items()
+            ]
+            for row in sweep:
+                yield {**row, "on_frontier": _is_on_frontier(row, sweep)}
 
-    served = cache(lambda week: store.rows(SERVED_SAMPLE, week=week))
+    def _row(self, week: CalibratedWeek, name: str, policy: WhatIf, expression: str) -> Row:
+        design = "shadow" if self._requests.audited_weeks(week, "shadow") else "randomized"
+        weeks = self._requests.audited_weeks(week, design)
+        pooled = [request for each in weeks for request in self._requests.of(each, design)]
+        candidate = partial(self._models, name, expression)
+        baseline = partial(self._models, name, policy.baseline) if policy.baseline else None
+        row: Row = {"policy": name, "margin": policy.margin}
+        try:
+            if not pooled:
+                raise Refusal("there is no audited shadow traffic or random slice")
+            row.update(design=design, first_week=weeks[-1].week, n_requests=len(pooled))
+            known = _with_picks(pooled, [candidate, baseline or candidate])
+            row["n_requests"] = len(known)
+            confidence = self._evidence.settings.confidence
+            row |= _evaluate(policy, candidate, baseline, known, self._served(weeks[0]), confidence)
+        except Refusal as refusal:
+            row.update(reason=f"refused: {refusal}", refused_for="data")
+        except InputError as error:
+            row.update(reason=f"refused: {error}", refused_for="expression")
+        return row
 
-    def rows(week: CalibratedWeek) -> Iterator[Row]:
-        if not settings.what_if:
-            return
-        design = "shadow" if requests.audited_weeks(week, "shadow") else "randomized"
-        weeks = requests.audited_weeks(week, design)
-        pooled = [request for each in weeks for request in requests.of(each, design)]
-        for name, policy in settings.what_if.items():
-            sweep = []
-            for threshold, expression in policy.expressions.items():
-                row: Row = {"policy": name, "threshold": threshold, "margin": policy.margin}
-                try:
-                    if not pooled:
-                        raise Refusal("there is no audited shadow traffic or random slice")
-                    row |= {"design": design, "first_week": weeks[-1].week, "n_requests": len(pooled)}
-                    candidate = partial(models_by, name, expression)
-                    baseline = partial(models_by, name, policy.baseline) if policy.baseline else None
-                    known = _with_picks(pooled, [candidate, baseline or candidate])
-                    row["n_requests"] = len(known)
-                    row |= _evaluate(policy, candidate, baseline, known, served(weeks[0].week), settings.confidence)
-                except (Refusal, InputError) as error:
-                    row["reason"] = f"refused: {error}"
-                sweep.append(row)
-            yield from (row | {"on_frontier": _is_on_frontier(row, sweep)} for row in sweep)
+    def _load_models(self, name: str, expression: str, week: date) -> Mapping[str, str]:
+        picked = picked_models(self._evidence.store, name, expression, week)
+        return {trace_id: model and self._evidence.model_name(model) for trace_id, model in picked.items()}
 
-    calibrations.build(WHAT_IF_POLICIES, rows)
+    def _load_served(self, week: CalibratedWeek) -> list[Row]:
+        return self._evidence.store.rows(SERVED_SAMPLE, week=week.week, criterion=week.criterion)
+
+
+def refusals(store: Store) -> Iterator[Problem]:
+    """Yield a problem for each policy that was refused in the latest week."""
     for row in store.rows(REFUSED):
-        is_fault = "pipeline.yaml" in row["reason"]
-        faults.append(
-            Problem(
-                f"What-if policy {row['policy']} was {row['reason'].rstrip('.')}.",
-                "bad_input" if is_fault else "warning",
-            )
-        )
-    report_problems(store, "what if", faults)
-
-
-REFUSED = """
-SELECT policy, min(reason) AS reason FROM what_if_policies
-WHERE week = (SELECT max(week) FROM what_if_policies) AND reason ^@ 'refused' GROUP BY policy ORDER BY policy
-"""
+        message = f"What-if policy {row['policy']} was {row['reason'].rstrip('.')}."
+        yield Problem(message, "bad_input" if row["refused_for"] == "expression" else "warning")
 
 
 def _with_picks(requests: Sequence[Request], policies: Sequence[Models]) -> list[Request]:
@@ -116,9 +118,8 @@ def _evaluate(
     confidence: float,
 ) -> Row:
     is_paired = requests[0].answers[0].key.paired
-    if any(
-        not 0 < chance <= 1 for each in requests if not is_paired and (chance := each.answers[0].propensity) is not None
-    ):
+    chances = [] if is_paired else [each.answers[0].propensity for each in requests]
+    if any(chance is not None and not 0 < chance <= 1 for chance in chances):
         raise Refusal("a propensity is not a chance above 0 and at most 1")
     candidate = _checked(pick(requests, models), is_paired)
     latest = models(requests[0].week)
@@ -170,9 +171,8 @@ def _never_tried(chosen: Sequence[Pick], model: str) -> float:
     own = picks.by_model(chosen)[model]
     certain = [each for each in own if not each.answer and (each.request.answers[0].propensity or 0) >= 1]
     # The seen answers, scaled up by their chances, should add up to the picks.
-    usual = picks.traffic([each for each in chosen if each.request.answers[0].key.model == model]) / picks.traffic(
-        chosen
-    )
+    served_by_it = [each for each in chosen if each.request.answers[0].key.model == model]
+    usual = picks.traffic(served_by_it) / picks.traffic(chosen)
     seen = [(each.request.weight, each.answer.propensity or usual) for each in own if each.answer]
     shortfall = picks.traffic(own) - sum(weight / chance for weight, chance in seen)
     # The shortfall's own variance is added, as it would have been seen had the chances been right.
@@ -186,8 +186,10 @@ def _refuse_unseen_kinds(chosen: Sequence[Pick], wanted: Sequence[tuple[str, str
     seen = {(each.model, each.request.category) for each in chosen if each.answer}
     unseen: dict[tuple[str, str], float] = defaultdict(float)
     for model, category, weight in wanted:
-        unseen[model, category] += weight * ((model, category) not in seen)
-    if (share := sum(unseen.values()) / (sum(weight for *_, weight in wanted) or 1)) > MOST_UNSEEN:
+        if (model, category) not in seen:
+            unseen[model, category] += weight
+    share = sum(unseen.values()) / (sum(weight for _, _, weight in wanted) or 1)
+    if share > MOST_UNSEEN:
         model, category = max(unseen, key=unseen.__getitem__)
         kind = "" if category == "none" else f" of the category {category}"
         raise Refusal(

@@ -1,0 +1,197 @@
+"""Join samples, verdicts and gold labels once, into the observations that every figure is computed from."""
+
+from collections.abc import Sequence
+from datetime import date
+
+from judge_pipeline.analysis.judges.test_items import TEST_ITEMS_QUERY
+from judge_pipeline.analysis.refresh import in_weeks, mark_as_built, own_digests, stale_weeks
+from judge_pipeline.analysis.weights import weigh_labels
+from judge_pipeline.config.settings import Settings
+from judge_pipeline.criteria.sql import judges_score
+from judge_pipeline.schema.challengers import TEST_ITEMS
+from judge_pipeline.schema.labeling import CUT
+from judge_pipeline.schema.observations import OBSERVATIONS, OTHER_OBSERVATIONS
+from judge_pipeline.schema.results import CALIBRATION_CELLS
+from judge_pipeline.warehouse.rubrics import stored_rubrics
+from judge_pipeline.warehouse.store import Row, Store
+from judge_pipeline.warehouse.views import WAITING
+from judge_pipeline.warehouse.writers import Writer
+
+WRITER = Writer(
+    writes=(OBSERVATIONS, CALIBRATION_CELLS, OTHER_OBSERVATIONS, TEST_ITEMS),
+    reads=(
+        "judged_sample",
+        "verdicts",
+        "gold_labels",
+        "audit_sample",
+        "traces",
+        "trace_sample",
+        "trace_measures",
+        "counted_traffic",
+        "versions_in_force",
+        "judge_versions",
+        "rubric_versions",
+    ),
+)
+
+# A composite has no rubric of its own, and is pass/fail.
+SCALES = """
+SELECT criterion, rubric_version, coalesce(lowest, 0) AS lowest, coalesce(reach, 1) AS reach,
+    coalesce(n_steps, 1) AS n_steps, coalesce(has_pass_at, false) AS has_pass_at
+FROM (SELECT DISTINCT criterion, rubric_version FROM judge_versions)
+LEFT JOIN (SELECT unnest($scales, max_depth := 2)) USING (criterion, rubric_version)
+"""
+LOGGED_NAMES = """
+SELECT DISTINCT name FROM (
+    SELECT model AS name FROM traces WHERE {in_weeks}
+    UNION ALL SELECT unnest([model_a, model_b]) FROM trace_measures WHERE {in_weeks}
+) WHERE name IS NOT NULL
+"""
+# The sample under the week's own judge version, and each labelled trace under every version that has judged it.
+NEW_OBSERVATIONS = f"""
+CREATE OR REPLACE TEMP TABLE new_observations AS
+WITH scales AS ({SCALES}),
+names AS (SELECT unnest($names::STRUCT(logged VARCHAR, model VARCHAR, tier VARCHAR)[], max_depth := 2)),
+sampled AS (
+    SELECT week, criterion, rubric_version, judge_version, trace_id, verdict, score, is_fair, true AS is_sampled
+    FROM (FROM judged_sample WHERE {{in_weeks}}) JOIN versions_in_force USING (week, criterion)
+),
+labels AS (FROM gold_labels WHERE {{in_weeks}}),
+labelled AS (
+    SELECT labels.week, criterion, rubric_version, judge_version, trace_id, verdict, v.score,
+        false AS is_fair, false AS is_sampled
+    FROM labels JOIN judge_versions USING (criterion, rubric_version)
+    JOIN verdicts v USING (trace_id, criterion, judge_version)
+    WHERE "order" IS NULL
+),
+judged AS (FROM sampled UNION ALL BY NAME FROM labelled ANTI JOIN sampled USING (trace_id, criterion, judge_version))
+SELECT j.* EXCLUDE (score), t.policy, t.arm, t.category, t.request_id, t.unit_key, t.cost_usd, t.latency_ms,
+    m.propensity, m.length, m.length_b, g.label, g.drawn,
+    coalesce(t.is_cut, false) AS is_cut,
+    coalesce(t.batch, {WAITING}) AS batch,
+    coalesce(s.paired, false) AS paired,
+    t.model AS logged_model, m.model_a AS logged_model_a, m.model_b AS logged_model_b,
+    IF(t.arm = 'pair', t.model, own.model) AS model,
+    IF(t.arm = 'pair', NULL, own.tier) AS tier,
+    name_a.model AS model_a, name_b.model AS model_b,
+    IF(t.is_cut, '{CUT}', coalesce(a.stratum, 'all')) AS stratum,
+    coalesce(a.in_audit AND NOT t.is_cut, false) AS in_audit,
+    dense_rank() OVER (PARTITION BY j.week, j.criterion, j.judge_version, t.request_id ORDER BY m.answer_key)
+        AS answer_number,
+    {judges_score("j.verdict", "j.score")} AS judge_score,
+    g.score AS gold_score,
+    IF(has_pass_at, CASE j.verdict WHEN 'pass' THEN 1 WHEN 'fail' THEN 0 END, (judge_score - lowest) / reach) AS judged,
+    IF(has_pass_at, CASE g.label WHEN 'pass' THEN 1 WHEN 'fail' THEN 0 END, (gold_score - lowest) / reach) AS gold
+FROM judged j
+JOIN scales USING (criterion, rubric_version)
+JOIN (FROM traces WHERE {{in_weeks}}) t USING (trace_id)
+JOIN (FROM trace_measures WHERE {{in_weeks}}) m USING (trace_id)
+LEFT JOIN labels g USING (trace_id, criterion, rubric_version)
+LEFT JOIN trace_sample s USING (trace_id)
+LEFT JOIN audit_sample a USING (trace_id)
+LEFT JOIN names own ON own.logged = t.model
+LEFT JOIN names name_a ON name_a.logged = m.model_a
+LEFT JOIN names name_b ON name_b.logged = m.model_b
+"""
+# A trace counts in the sample under its stratum, and its label under the way that it was drawn.
+CELLS = f"""
+WITH scaled AS (
+    SELECT *, (judge_score - lowest) / reach AS answer
+    FROM new_observations JOIN ({SCALES}) USING (criterion, rubric_version)
+),
+answers AS (
+    SELECT *, count(*) OVER (PARTITION BY week, criterion, batch, logged_model, policy, arm, paired, request_id)
+        AS n_answers
+    FROM scaled WHERE is_sampled
+),
+-- A group's answers all weigh the same, as in its traffic. Together they count as their effective number of requests.
+sampled AS (
+    SELECT *, 1 / avg(n_answers) FILTER (is_fair) OVER own_group AS worth
+    FROM answers WINDOW own_group AS (PARTITION BY week, criterion, batch, logged_model, policy, arm, paired)
+),
+-- Only labels drawn in a recorded way count. Hand-picked and shared items would bias the rate.
+labelled AS (
+    SELECT * EXCLUDE (is_fair, in_audit) REPLACE (IF(drawn = 'audit', stratum, drawn) AS stratum),
+        true AS is_label, (gold_score - lowest) / reach AS outcome
+    FROM scaled WHERE drawn IN ('audit', 'random', 'by_label') AND NOT is_cut
+)
+SELECT week, criterion, judge_version, batch, logged_model AS model, policy, arm, paired, category, stratum, verdict,
+    round(answer * n_steps) / n_steps AS judged_as,
+    round(coalesce(sum(answer) FILTER (is_fair), 0), 6) AS judge_sum,
+    count(*) FILTER (is_fair) AS n_sampled,
+    round(coalesce(sum(worth) FILTER (is_fair), 0), 6) AS n_requests,
+    count(*) FILTER (in_audit) AS n_issued,
+    count(outcome) AS n_labels,
+    count(*) FILTER (is_label AND label = 'pass') AS label_sum,
+    round(coalesce(sum(outcome), 0), 6) AS outcome_sum,
+    round(coalesce(sum(outcome * (1 - outcome)), 0), 6) AS outcome_spread,
+    count(*) FILTER (is_label AND outcome IS NULL) AS n_unsure
+FROM (FROM sampled UNION ALL BY NAME FROM labelled)
+WHERE verdict IS NOT NULL
+GROUP BY ALL
+"""
+# Each label takes the weight of the row of `calibration_cells` that counted it.
+WEIGHTED = f"""
+SELECT o.*, w.weight, w.score_weight
+FROM new_observations o
+SEMI JOIN versions_in_force USING (week, criterion, judge_version)
+JOIN ({SCALES}) USING (criterion, rubric_version)
+LEFT JOIN label_weights w
+    ON (w.week, w.criterion, w.batch, w.logged_model, w.policy, w.arm, w.paired, w.category, w.verdict)
+        = (o.week, o.criterion, o.batch, o.logged_model, o.policy, o.arm, o.paired, o.category, o.verdict)
+    AND w.stratum = CASE WHEN o.gold IS NULL OR o.is_cut THEN NULL WHEN o.drawn = 'audit' THEN o.stratum
+        WHEN o.drawn = 'random' THEN o.drawn END
+    AND w.judged_as IS NOT DISTINCT FROM round((judge_score - lowest) / reach * n_steps) / n_steps
+ORDER BY o.week, o.criterion, o.trace_id
+"""
+NOT_IN_FORCE = "FROM new_observations ANTI JOIN versions_in_force USING (week, criterion, judge_version)"
+
+
+def build_observations(store: Store, settings: Settings) -> None:
+    """A week's observations rest on no other week, so only the weeks whose own inputs changed are built."""
+    digests = own_digests(store, settings, WRITER)
+    weeks = stale_weeks(store, OBSERVATIONS, digests)
+    if not weeks:
+        return
+    scales = _scales(store, settings)
+    with store.transaction():
+        for table in WRITER.writes:
+            store.execute(f"DELETE FROM {table.name} WHERE {in_weeks(weeks)}")
+            mark_as_built(store, table, digests)
+        names = _names(store, settings, weeks)
+        store.execute(NEW_OBSERVATIONS.format(in_weeks=in_weeks(weeks)), scales=scales, names=names)
+        store.execute(f"INSERT INTO calibration_cells BY NAME {CELLS}", scales=scales)
+        weights = weigh_labels(store, settings, weeks)
+        store.connection.register("label_weights", weights.labels.to_arrow())
+        store.execute(f"INSERT INTO observations BY NAME {WEIGHTED}", scales=scales)
+        store.connection.unregister("label_weights")
+        store.append(OBSERVATIONS, weights.stand_ins)
+        store.execute(f"INSERT INTO other_observations BY NAME {NOT_IN_FORCE}")
+        store.execute(f"INSERT INTO test_items BY NAME {TEST_ITEMS_QUERY}")
+        store.execute("DROP TABLE new_observations")
+
+
+def _scales(store: Store, settings: Settings) -> list[Row]:
+    scales = []
+    for (criterion, version), rubric in stored_rubrics(store).items():
+        lowest, highest = rubric.scale
+        scales.append(
+            {
+                "criterion": criterion,
+                "rubric_version": version,
+                "lowest": lowest,
+                "reach": highest - lowest,
+                "n_steps": len(rubric.labels) - 1,
+                "has_pass_at": settings.pass_score(criterion, rubric) is not None,
+            }
+        )
+    return scales
+
+
+def _names(store: Store, settings: Settings, weeks: Sequence[date]) -> list[Row]:
+    """Give each model that was logged its name after `aliases`, and its tier."""
+    names = []
+    for logged in store.column(LOGGED_NAMES.format(in_weeks=in_weeks(weeks))):
+        model = settings.model_name(logged)
+        names.append({"logged": logged, "model": model, "tier": settings.tier_of(model)})
+    return names
