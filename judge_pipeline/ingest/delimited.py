@@ -93,14 +93,16 @@ def _is_empty(line: str) -> bool:
 
 def _candidates(lines: list[str]) -> Iterator[Header]:
     """Yield the rows as a spreadsheet would split them, and then each line taken by itself."""
-    for delimiter in DELIMITERS:
+    text = "".join(lines)
+    delimiters = [delimiter for delimiter in DELIMITERS if delimiter in text] or [","]
+    for delimiter in delimiters:
         reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
         start = 0
         for names in reader:
             if not _is_empty(lines[start]):
                 yield Header(names, delimiter, start, titles_span_lines=True)
             start = reader.line_num
-    for delimiter in DELIMITERS:
+    for delimiter in delimiters:
         for start, line in enumerate(lines):
             if not _is_empty(line):
                 yield Header(_split_line(line, delimiter), delimiter, start, titles_span_lines=False)

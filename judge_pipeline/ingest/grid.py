@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -78,13 +78,13 @@ class GridFile(TableFile):
 
     def table(self, store: Store, scratch: Path) -> InputTable:
         """Write the cells to Parquet files in the scratch folder, a batch at a time."""
-        grids = self.grids()
+        # Lines are read faster from a plain file than from a gzip stream.
+        grids = replace(self, path=self.unpacked_path(scratch)).grids()
         names = without_empty_end(grids[0].header)
         positions = name_columns(names, self.layout)
         schema = {"row": pl.Int64, "fault": pl.String} | {f"c{each}": pl.String for each in range(len(names))}
-        staged = _staged_rows(grids, names)
         parts: list[str] = []
-        while batch := _next_batch(staged):
+        for batch in _batches(grids, names):
             part = scratch / f"part-{len(parts)}.parquet"
             frame = pl.DataFrame(list(zip(*batch, strict=True)), schema, orient="col")
             with part.open("wb") as file:
@@ -100,9 +100,11 @@ class GridFile(TableFile):
         )
 
 
-def _staged_rows(grids: Sequence[Grid], names: Sequence[str]) -> Iterator[Staged]:
+def _batches(grids: Sequence[Grid], names: Sequence[str]) -> Iterator[list[Staged]]:
     """A row is found again by its number, so the numbers of a further tab go on from those of the tab before."""
     width = len(names)
+    batch: list[Staged] = []
+    n_characters = 0
     last_number = 0
     for grid in grids:
         if list(map(fold, without_empty_end(grid.header))) != list(map(fold, names)):
@@ -110,21 +112,23 @@ def _staged_rows(grids: Sequence[Grid], names: Sequence[str]) -> Iterator[Staged
         rows_before = last_number
         for number, cells in grid.filled_rows():
             last_number = rows_before + number
-            if len(cells) == width:
-                yield [last_number, None, *cells]
-            elif len(cells) > width and not any(map(str.strip, cells[width:])):
-                yield [last_number, None, *cells[:width]]
-            else:
-                fault = f"it has {len(cells)} cells and the header has {width}. Quote text that holds a delimiter"
-                yield [last_number, f"{fault}, and name every column", *[None] * width]
+            batch.append(_staged(last_number, cells, width))
+            n_characters += sum(map(len, cells))
+            if n_characters > BATCH_CHARACTERS or len(batch) == BATCH_ROWS:
+                yield batch
+                batch = []
+                n_characters = 0
+    if batch:
+        yield batch
 
 
-def _next_batch(staged: Iterator[Staged]) -> list[Staged]:
-    batch = []
-    size = 0
-    for row in islice(staged, BATCH_ROWS):
-        batch.append(row)
-        size += sum(len(cell) for cell in row if isinstance(cell, str))
-        if size > BATCH_CHARACTERS:
-            break
-    return batch
+def _staged(number: int, cells: list[str], width: int) -> Staged:
+    if len(cells) == width:
+        return [number, None, *cells]
+    if len(cells) > width and not any(map(str.strip, cells[width:])):
+        return [number, None, *cells[:width]]
+    fault = (
+        f"it has {len(cells)} cells and the header has {width}. Quote text that holds a delimiter, and name "
+        "every column"
+    )
+    return [number, fault, *[None] * width]

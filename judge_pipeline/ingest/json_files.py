@@ -13,7 +13,7 @@ from judge_pipeline.ingest.errors import EmptyFileError, UnreadableFileError
 from judge_pipeline.ingest.layout import name_columns
 from judge_pipeline.ingest.limits import MAX_RECORD_BYTES
 from judge_pipeline.ingest.table import InputTable, SourceColumn
-from judge_pipeline.ingest.table_file import FileRow, TableFile, ending_of
+from judge_pipeline.ingest.table_file import FileRow, TableFile, as_pattern, ending_of
 from judge_pipeline.warehouse.store import Store
 
 NOT_AN_OBJECT = "it is not a JSON object, or not UTF-8. Write one object on each line"
@@ -82,7 +82,7 @@ class JsonFile(TableFile):
                     yield FileRow(number, {}, str(error).removesuffix("."))
 
     def table(self, store: Store, scratch: Path) -> InputTable:
-        parameters = {"path": self.path_for_duckdb(scratch), "not_an_object": NOT_AN_OBJECT}
+        parameters = {"path": as_pattern(self.unpacked_path(scratch)), "not_an_object": NOT_AN_OBJECT}
         with self.stream() as stream:
             if b"\0" in stream.read(4096):
                 raise self.undecodable("utf-8", SAVE_AS_UTF8)

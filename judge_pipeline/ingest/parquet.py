@@ -8,7 +8,7 @@ from judge_pipeline.config.settings import fold
 from judge_pipeline.ingest.errors import EmptyFileError, damaged
 from judge_pipeline.ingest.layout import name_columns
 from judge_pipeline.ingest.table import InputTable, SourceColumn
-from judge_pipeline.ingest.table_file import FileRow, TableFile
+from judge_pipeline.ingest.table_file import FileRow, TableFile, as_pattern
 from judge_pipeline.warehouse.store import Store
 
 SCAN = "read_parquet($path, hive_partitioning = false, binary_as_string = true)"
@@ -27,7 +27,7 @@ class ParquetFile(TableFile):
         return [FileRow(number, dict(zip(names, row, strict=True))) for number, row in enumerate(frame.iter_rows(), 1)]
 
     def table(self, store: Store, scratch: Path) -> InputTable:
-        path = self.path_for_duckdb(scratch)
+        path = as_pattern(self.unpacked_path(scratch))
         if not store.value(f"SELECT count(*) FROM {SCAN}", path=path):
             raise EmptyFileError
         described = store.rows(f"DESCRIBE FROM {SCAN}", path=path)

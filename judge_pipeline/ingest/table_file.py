@@ -56,8 +56,8 @@ class TableFile(ABC):
     def stream(self) -> IO[bytes]:
         return _unpacking(self.path) if self.content is None else io.BytesIO(self.content)
 
-    def path_for_duckdb(self, scratch: Path) -> str:
-        """Return where the unpacked file lies. Raises EmptyFileError if it has no bytes."""
+    def unpacked_path(self, scratch: Path) -> Path:
+        """Return where the file lies unpacked. Raises EmptyFileError if it has no bytes."""
         path = self.path
         if is_packed(path):
             path = scratch / "unpacked"
@@ -65,7 +65,7 @@ class TableFile(ABC):
                 shutil.copyfileobj(source, target)
         if not path.stat().st_size:
             raise EmptyFileError
-        return as_pattern(path)
+        return path
 
     def undecodable(self, encoding: str, remedy: str | None = None) -> UnreadableFileError:
         """Make the error for a file that is not text in this encoding. It names the first line at fault."""
