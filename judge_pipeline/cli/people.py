@@ -68,15 +68,16 @@ def align(
     opened = open_project(project)
     if criterion:
         opened.settings.criterion(criterion)
+    rows: list[tuple[object, ...]] = []
     with read_warehouse(opened) as warehouse:
-        packs = {
-            name: write_pack(warehouse, opened, name, week, early)
-            for name in ([criterion] if criterion else opened.settings.criteria)
-        }
-    print_table(
-        ("criterion", "to discuss", "page"),
-        ((name, pack[1], shown_path(pack[0])) if pack else (name, "", "no labels yet") for name, pack in packs.items()),
-    )
+        for name in [criterion] if criterion else opened.settings.criteria:
+            pack = write_pack(warehouse, opened, name, week, early)
+            if pack is None:
+                rows.append((name, "", "no labels yet"))
+            else:
+                page, n_items = pack
+                rows.append((name, n_items, shown_path(page)))
+    print_table(("criterion", "to discuss", "page"), rows)
 
 
 def relabel(

@@ -54,11 +54,12 @@ class Judge(Section):
     @classmethod
     def _lift_prices(cls, given: Any) -> Any:
         """litellm's users know them as parameters."""
-        if not isinstance(given, dict) or not isinstance(parameters := given.get("parameters"), dict):
+        if not isinstance(given, dict) or not isinstance(given.get("parameters"), dict):
             return given
+        parameters = given["parameters"]
         prices = {name: value for name, value in parameters.items() if name in PRICES}
         others = {name: value for name, value in parameters.items() if name not in PRICES}
-        return given | prices | {"parameters": others}
+        return {**given, **prices, "parameters": others}
 
     def price_of(self, input_tokens: int, output_tokens: int) -> float | None:
         """In dollars, where the user has given the prices."""
@@ -71,7 +72,8 @@ class Judge(Section):
         given = set(self.model_dump(exclude_defaults=True))
         if len(given & JUDGE_KINDS) != 1:
             raise ValueError("give exactly one of model, recorded, check and ensemble")
-        if self.model is None and (stray := given - JUDGE_KINDS - {"gate"}):
+        stray = given - JUDGE_KINDS - {"gate"}
+        if self.model is None and stray:
             raise ValueError(f"'{min(stray)}' applies only to a judge with a model. Remove it")
         if len(given & set(PRICES)) == 1:
             raise ValueError(f"give both {' and '.join(PRICES)}. A price may be 0")

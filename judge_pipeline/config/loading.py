@@ -37,10 +37,12 @@ class _Loader(yaml.SafeLoader):
 
     def construct_document(self, node: yaml.Node) -> Any:
         """A few lines of aliases can stand for a billion values, or for themselves."""
-        level, n_values = [node], 0
+        level = [node]
+        n_values = 0
         for _ in range(MAX_DEPTH + 1):
             level = list(islice((child for each in level for child in _children(each)), MAX_VALUES + 1))
-            if (n_values := n_values + len(level)) > MAX_VALUES:
+            n_values += len(level)
+            if n_values > MAX_VALUES:
                 raise _TooLarge(f"holds over {MAX_VALUES:,} values, with its aliases written out")
         if level:
             raise _TooLarge(f"is nested over {MAX_DEPTH} levels deep, with its aliases written out")

@@ -61,11 +61,14 @@ class Settings(Section):
     @classmethod
     def _set_composites_apart(cls, given: Any) -> Any:
         """Users list them with the other criteria, but no stage that asks a judge or a person should meet them."""
-        if not isinstance(given, dict) or not isinstance(criteria := given.get("criteria"), dict):
+        if not isinstance(given, dict) or not isinstance(given.get("criteria"), dict):
             return given
+        criteria = given["criteria"]
         composites = {name: each for name, each in criteria.items() if isinstance(each, dict) and "all_of" in each}
         plain = {name: each for name, each in criteria.items() if name not in composites}
-        return given | {"criteria": plain, "composites": composites} if composites else given
+        if not composites:
+            return given
+        return {**given, "criteria": plain, "composites": composites}
 
     @model_validator(mode="after")
     def _names_are_known(self) -> Self:

@@ -10,7 +10,7 @@ from judge_pipeline.judging.outcomes import RETRIED_CAUSES, Outcome, Task
 from judge_pipeline.judging.recorded.applying import IS_JUDGED_IN_SQL, judge_recorded
 from judge_pipeline.progress import track
 from judge_pipeline.schema.judging import JUDGE_VERDICTS
-from judge_pipeline.warehouse.store import Store
+from judge_pipeline.warehouse.store import Row, Store
 
 CHUNK_SIZE = 2000
 
@@ -63,18 +63,10 @@ def _chunks(store: Store) -> Iterator[list[Task]]:
 
 
 def _store_verdicts(store: Store, outcomes: Sequence[tuple[Task, Outcome]]) -> None:
-    rows = [
-        {
-            "trace_id": task.trace["trace_id"],
-            "week": task.trace["week"],
-            "criterion": task.criterion,
-            "judge_version": task.judge_version,
-            "order": order,
-            **{name: value for name, value in outcome._asdict().items() if name != "by_order"},
-        }
-        for task, whole in outcomes
-        for order, outcome in ((None, whole), *whole.by_order)
-    ]
+    rows = []
+    for task, combined in outcomes:
+        rows.append(_verdict_row(task, None, combined))
+        rows += [_verdict_row(task, order, outcome) for order, outcome in combined.by_order]
     with store.transaction():
         store.execute("CREATE OR REPLACE TEMP TABLE new_verdicts AS FROM judge_verdicts LIMIT 0")
         store.append(replace(JUDGE_VERDICTS, name="new_verdicts"), rows)
@@ -82,3 +74,16 @@ def _store_verdicts(store: Store, outcomes: Sequence[tuple[Task, Outcome]]) -> N
         store.execute(f"DELETE FROM judge_verdicts v USING new_verdicts n WHERE {same}")
         store.execute("INSERT INTO judge_verdicts FROM new_verdicts")
         store.execute("DROP TABLE new_verdicts")
+
+
+def _verdict_row(task: Task, order: str | None, outcome: Outcome) -> Row:
+    row = outcome._asdict()
+    del row["by_order"]
+    row.update(
+        trace_id=task.trace["trace_id"],
+        week=task.trace["week"],
+        criterion=task.criterion,
+        judge_version=task.judge_version,
+        order=order,
+    )
+    return row

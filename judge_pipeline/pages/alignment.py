@@ -58,13 +58,14 @@ def write_pack(
     if not chosen:
         return None
     key = {"criterion": criterion, "rubric_version": chosen[0]["rubric_version"], "week": chosen[0]["week"]}
-    rows = [row for row in disagreements(warehouse, project.settings) if row.items() >= key.items()]
+    rows = [row for row in disagreements(warehouse, project.settings) if all(row[name] == key[name] for name in key)]
     # Showing other people's labels to someone who has yet to give theirs would end the blindness.
     shown = [row for row in rows if early or not row["is_out"]]
     agreement: dict[tuple[str, str], dict[str, Row]] = {}
     for row in warehouse.rows(AGREEMENT, **key):
         agreement.setdefault((row["category"], row["raters"]), {})[row["statistic"]] = row
-    folder, name = project.reports / "alignment", f"{key['week']}-{criterion}"
+    folder = project.reports / "alignment"
+    name = f"{key['week']}-{criterion}"
     page = render(
         "alignment.html",
         **key,
@@ -96,7 +97,9 @@ def _write_rulings(path: Path, rows: list[Row], adjudicator: str) -> None:
         )
         for row in rows
     ]
-    content, written = csv_text(lines, header, quote_all=True).encode("utf-8-sig"), path.with_name(f".{path.name}")
+    content = csv_text(lines, header, quote_all=True).encode("utf-8-sig")
+    # A hidden copy of what was last written tells whether someone has filled the file in.
+    written = path.with_name(f".{path.name}")
     if not path.exists() or (written.exists() and written.read_bytes() == path.read_bytes()):
         write_whole(path, content)
         write_whole(written, content)

@@ -44,11 +44,14 @@ def _y(field: str, title: str, number_format: str = ".0%", zero: bool = False) -
 
 
 def _layer(mark: str | Spec, only: str | None = None, /, **encoding: Any) -> Spec:
-    return {"mark": mark, "encoding": encoding} | ({"transform": [{"filter": only}]} if only else {})
+    layer: Spec = {"mark": mark, "encoding": encoding}
+    if only:
+        layer["transform"] = [{"filter": only}]
+    return layer
 
 
-def _line(color: str | None = None, **more: Any) -> Spec:
-    return {"type": "line", "point": {"color": color} if color else True, **({"color": color} if color else {}), **more}
+def _line(color: str) -> Spec:
+    return {"type": "line", "point": {"color": color}, "color": color}
 
 
 def _band(y: Spec, **more: Any) -> list[Spec]:
@@ -78,17 +81,16 @@ def _draw(rows: Sequence[Row], layers: list[Spec]) -> str:
 
 
 def _rates(title: str = "pass rate", number_format: str = ".0%") -> list[Spec]:
-    y, colors = (
-        _y("theta", title, number_format),
-        {"domain": ["corrected, audited", "corrected, carried", "the judge's raw rate"], "range": [BLUE, ORANGE, GREY]},
-    )
+    y = _y("theta", title, number_format)
+    raw = "the judge's raw rate"
+    colors = {"domain": ["corrected, audited", "corrected, carried", raw], "range": [BLUE, ORANGE, GREY]}
     return [
         *_band(y),
         _layer(
             {"type": "line", "strokeDash": [4, 3], "point": True},
             x=WEEK_AXIS,
             y=y | {"field": "raw_rate"},
-            color={"datum": colors["domain"][2]},
+            color={"datum": raw},
         ),
         _layer({"type": "line", "color": BLUE}, x=WEEK_AXIS, y=y),
         _layer(
@@ -98,7 +100,8 @@ def _rates(title: str = "pass rate", number_format: str = ".0%") -> list[Spec]:
 
 
 def _accuracy() -> list[Spec]:
-    y, by_tier = _y("value", "rate"), {"x": WEEK_AXIS, "color": {"field": "name"}, "xOffset": {"field": "name"}}
+    y = _y("value", "rate")
+    by_tier = {"x": WEEK_AXIS, "color": {"field": "name"}, "xOffset": {"field": "name"}}
     return [
         _layer({"type": "rule", "opacity": 0.5}, y=y | {"field": "ci_low"}, y2={"field": "ci_high"}, **by_tier),
         _layer({"type": "circle", "size": 45, "opacity": 1}, y=y, **by_tier),
@@ -116,10 +119,8 @@ def _delta() -> list[Spec]:
 
 
 def _frontier() -> list[Spec]:
-    x, y = (
-        {"field": "cost", "type": "quantitative", "title": "cost of 1,000 requests", "axis": {"format": "$.2f"}},
-        _y("theta", "pass rate"),
-    )
+    x = {"field": "cost", "type": "quantitative", "title": "cost of 1,000 requests", "axis": {"format": "$.2f"}}
+    y = _y("theta", "pass rate")
     kind = {"field": "kind", "scale": {"domain": ["what-if, by threshold", "baseline"], "range": [BLUE, ORANGE]}}
     return [
         _layer({"type": "rule", "opacity": 0.5}, x=x, y=y | {"field": "ci_low"}, y2={"field": "ci_high"}, color=kind),
@@ -141,7 +142,8 @@ def _agreement() -> list[Spec]:
 
 
 def _drift() -> list[Spec]:
-    y, person = _y("net", "net flips towards Pass", "d", zero=True), {"field": "annotator"}
+    y = _y("net", "net flips towards Pass", "d", zero=True)
+    person = {"field": "annotator"}
     return [
         _layer({"type": "circle", "size": 70, "opacity": 1}, x=WEEK_AXIS, y=y, color=person, xOffset=person),
         _rule("above", y),
@@ -231,5 +233,7 @@ CHARTS: tuple[tuple[str, str, str, Callable[[], list[Spec]]], ...] = (
 def charts(warehouse: Store, week: date, kappa_gate: float) -> Iterator[Chart]:
     """Those that have something to show."""
     for title, caption, query, layers in CHARTS:
-        if rows := warehouse.rows(f"FROM ({query.replace('$gate', f'{kappa_gate}::DOUBLE')}) ORDER BY ALL", week=week):
+        with_gate = query.replace("$gate", f"{kappa_gate}::DOUBLE")
+        rows = warehouse.rows(f"FROM ({with_gate}) ORDER BY ALL", week=week)
+        if rows:
             yield Chart(title, caption, _draw(rows, layers()))

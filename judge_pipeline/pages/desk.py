@@ -39,7 +39,8 @@ class NoSuchAnswer(Exception):
 
 class Desk:
     def __init__(self, project: Project, person: Person) -> None:
-        self._project, self._person = project, person
+        self._project = project
+        self._person = person
         self._cards: dict[str, Card] = {}
         self._snapshot: Path | None = None
         self._one_at_a_time = threading.Lock()
@@ -78,14 +79,16 @@ class Desk:
         return self._cards[key]
 
     def _load(self, key: str | None = None) -> list[Card]:
-        snapshot, name = self._project.warehouse.resolve(), self._person.name
+        snapshot = self._project.warehouse.resolve()
+        name = self._person.name
         with read_warehouse(self._project) as warehouse:
             if self._person.adjudicates:
                 cards = adjudicators_cards(warehouse, self._project, name)
             else:
                 cards = annotators_cards(warehouse, self._project, name, key)
         kept = self._cards if snapshot == self._snapshot else {}
-        self._cards, self._snapshot = kept | {card.key: card for card in cards}, snapshot
+        self._cards = kept | {card.key: card for card in cards}
+        self._snapshot = snapshot
         return cards
 
 

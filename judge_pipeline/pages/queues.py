@@ -71,54 +71,65 @@ def annotators_cards(warehouse: Store, project: Project, name: str, item_id: str
 
     They are those that are open; or with `item_id`, all of that item's sheet, whose answers can still be changed.
     """
-    cards, swapped = {}, set()
-    sheets = (
-        warehouse.rows(SHEET_OF_ITEM, name=name, item_id=item_id) if item_id else warehouse.rows(OPEN_SHEETS, name=name)
-    )
+    cards = {}
+    swapped = set()
+    if item_id:
+        sheets = warehouse.rows(SHEET_OF_ITEM, name=name, item_id=item_id)
+    else:
+        sheets = warehouse.rows(OPEN_SHEETS, name=name)
     for row in sheets:
         sheet = load_sheet(warehouse, project.settings, row["week"], row["sheet"])
         log = project.root / PAGE_LOGS / f"{sheet.week}-{sheet.name}.jsonl"
         swapped |= {item.item_id for item in sheet.items if item.swapped}
-        for item in (item for item in sheet.items if not (item.is_erased if item_id else item.is_closed)):
+        for item in sheet.items:
+            is_left_out = item.is_erased if item_id else item.is_closed
+            if is_left_out:
+                continue
             identity = {"item_id": item.item_id}
             cards[item.item_id] = Card(item.item_id, f"Week of {sheet.week}", item.texts, sheet.rubrics, log, identity)
     for row in warehouse.rows(OWN_LABELS, name=name):
         if card := cards.get(row["item_id"]):
             shown = OTHER_WAY_ROUND.get(row["label"], row["label"]) if card.key in swapped else row["label"]
-            card.answers[row["criterion"]], card.note = str(shown), row["note"] or card.note
+            card.answers[row["criterion"]] = str(shown)
+            card.note = row["note"] or card.note
     return _resumed(warehouse, project, list(cards.values()), "item_id")
 
 
 def adjudicators_cards(warehouse: Store, project: Project, name: str) -> list[Card]:
     """Those without a gold label come first, and those with a ruling last, where it can be changed."""
-    rubrics, cards = stored_rubrics(warehouse), []
-    for row in disagreements(warehouse, project.settings):
-        criterion, version = row["criterion"], row["rubric_version"]
-        if not row["is_out"] and row["is_current"]:
-            rulings = [each for each in row["opinions"] if each["role"] == "adjudicator"]
-            # A pair's tier would say which model wrote which answer.
-            tier = "" if rubrics[criterion, version].grading.judges_pairs else f"tier {row['tier']}, "
-            cards.append(
-                Card(
-                    digest(row["trace_id"], criterion, version),
-                    f"Week of {row['week']}, {tier}now {row['gold_label']}",
-                    row["texts"],
-                    {criterion: rubrics[criterion, version]},
-                    project.root / PAGE_LOGS / f"rulings-{name}-{criterion}-{version}.jsonl",
-                    {"trace_id": row["trace_id"], "rubric_version": version, "annotator": name, "role": "adjudicator"},
-                    [each for each in row["opinions"] if each not in rulings],
-                    {criterion: _ruling(rulings, name)["label"]} if rulings else {},
-                    (_ruling(rulings, name)["note"] or "") if rulings else "",
-                    can_be_skipped=True,
-                )
-            )
+    rubrics = stored_rubrics(warehouse)
+    cards = [
+        _adjudicators_card(project, name, row, rubrics[row["criterion"], row["rubric_version"]])
+        for row in disagreements(warehouse, project.settings)
+        if row["is_current"] and not row["is_out"]
+    ]
     cards = _resumed(warehouse, project, cards, "trace_id")
     return sorted(cards, key=lambda card: any(label != "unsure" for label in card.answers.values()))
 
 
-def _ruling(rulings: list[Row], name: str) -> Row:
-    """The person's own, where several people have ruled."""
-    return max(rulings, key=lambda each: each["annotator"] == name)
+def _adjudicators_card(project: Project, name: str, disagreement: Row, rubric: Rubric) -> Card:
+    trace_id = disagreement["trace_id"]
+    criterion = disagreement["criterion"]
+    version = disagreement["rubric_version"]
+    # A pair's tier would say which model wrote which answer.
+    tier = "" if rubric.grading.judges_pairs else f"tier {disagreement['tier']}, "
+    card = Card(
+        key=digest(trace_id, criterion, version),
+        title=f"Week of {disagreement['week']}, {tier}now {disagreement['gold_label']}",
+        texts=disagreement["texts"],
+        rubrics={criterion: rubric},
+        log=project.root / PAGE_LOGS / f"rulings-{name}-{criterion}-{version}.jsonl",
+        identity={"trace_id": trace_id, "rubric_version": version, "annotator": name, "role": "adjudicator"},
+        opinions=[each for each in disagreement["opinions"] if each["role"] != "adjudicator"],
+        can_be_skipped=True,
+    )
+    rulings = [each for each in disagreement["opinions"] if each["role"] == "adjudicator"]
+    if rulings:
+        # The person's own is shown, where several people have ruled.
+        ruling = max(rulings, key=lambda each: each["annotator"] == name)
+        card.answers[criterion] = ruling["label"]
+        card.note = ruling["note"] or ""
+    return card
 
 
 def _resumed(warehouse: Store, project: Project, cards: list[Card], id_column: str) -> list[Card]:
@@ -131,7 +142,8 @@ def _resumed(warehouse: Store, project: Project, cards: list[Card], id_column: s
                 line = json.loads(text)
                 card = by_id[log, line[id_column]]
                 if line["label"] and number > (read or 0):
-                    card.answers[line["criterion"]], card.note = line["label"], line["note"]
+                    card.answers[line["criterion"]] = line["label"]
+                    card.note = line["note"]
                 elif not line["label"] and not card.answers:
                     card.note = line["note"]
     return cards

@@ -41,7 +41,8 @@ def write_report(warehouse: Store, project: Project, week: date) -> tuple[Path, 
     due = now() - timedelta(days=project.settings.labels.due_days)
     sections["overdue"] = [row for row in sections["sheets"] if row["issued_at"] <= due]
     page = render("report.html", week=week, confidence=project.settings.confidence, charts=drawn, **sections)
-    write_whole(path := project.reports / f"{week}.html", page.encode())
+    path = project.reports / f"{week}.html"
+    write_whole(path, page.encode())
     return path, drawn
 
 
@@ -54,6 +55,7 @@ def write_reports(warehouse: Store, project: Project) -> list[Chart]:
         (project.reports / f"{week}.html").unlink(missing_ok=True)
     for row in weeks:
         path = project.reports / f"{row['week']}.html"
-        if row is weeks[-1] or (path.exists() and path.stat().st_mtime < row["moved"].replace(tzinfo=UTC).timestamp()):
-            drawn = write_report(warehouse, project, row["week"])[1]
+        is_outdated = path.exists() and path.stat().st_mtime < row["moved"].replace(tzinfo=UTC).timestamp()
+        if row is weeks[-1] or is_outdated:
+            _, drawn = write_report(warehouse, project, row["week"])
     return drawn

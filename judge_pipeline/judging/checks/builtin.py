@@ -58,8 +58,12 @@ def _plain(text: str) -> str:
 def _says(text: str, phrase: str) -> bool:
     """As whole words, so that a ban on "free" spares "freezer"; but scripts without spaces have no word edges."""
     phrase = _plain(phrase)
-    start, end = (r"\b" if re.fullmatch("[a-z0-9]", edge) else "" for edge in (phrase[:1], phrase[-1:]))
-    return bool(re.search(start + re.escape(phrase) + end, _plain(text), re.ASCII))
+    pattern = _word_edge(phrase[:1]) + re.escape(phrase) + _word_edge(phrase[-1:])
+    return bool(re.search(pattern, _plain(text), re.ASCII))
+
+
+def _word_edge(character: str) -> str:
+    return r"\b" if re.fullmatch("[a-z0-9]", character) else ""
 
 
 def _words(text: str) -> str:
@@ -72,7 +76,8 @@ def _words(text: str) -> str:
 def _matches_reference(check: BuiltinCheck, trace: Mapping[str, Any]) -> bool:
     reference = trace["reference"] or ""
     aliases = reference.split(check.reference_separator) if check.reference_separator else [reference]
-    if not (wanted := list(filter(None, map(_words, aliases)))):
+    wanted = [words for words in map(_words, aliases) if words]
+    if not wanted:
         raise CannotCheck("the trace has no reference")
     output = _words(trace["output"])
     if check.reference == "exact":
@@ -88,9 +93,9 @@ def _tools_called(trace: Mapping[str, Any]) -> list[str]:
     except (ValueError, RecursionError):
         stated = []
     calls = stated.get("tool_calls", [stated]) if isinstance(stated, dict) else stated
-    functions = (
-        [call.get("function", call) for call in calls if isinstance(call, dict)] if isinstance(calls, list) else []
-    )
+    if not isinstance(calls, list):
+        calls = []
+    functions = [call.get("function", call) for call in calls if isinstance(call, dict)]
     named = [
         each["name"]
         for each in functions

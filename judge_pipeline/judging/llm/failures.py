@@ -10,7 +10,7 @@ from judge_pipeline.judging.secrets import Redactor
 
 # transient: worth a retry. rejected: this request is at fault. fatal: no call can work until someone acts.
 # The last two are the provider's final word on one trace, and are stored like a reply.
-Kind = Literal["transient", "rejected", "fatal", "context_overflow", "content_filter"]
+FailureKind = Literal["transient", "rejected", "fatal", "context_overflow", "content_filter"]
 
 SPENT_QUOTA = re.compile(r"insufficient.(quota|credits|balance|funds)|credit balance|budget.(has been )?exceeded")
 MISSING_KEY = re.compile(r"missing credentials|missing [\w ]*api.key|api.key.(not valid|invalid)|locate credentials")
@@ -27,7 +27,7 @@ REQUEST_REMEDY = "Check the judge's model and parameters"
 class CallError(Exception):
     """Its message holds no secret."""
 
-    def __init__(self, kind: Kind, message: str, remedy: str = "", retry_after: float | None = None) -> None:
+    def __init__(self, kind: FailureKind, message: str, remedy: str = "", retry_after: float | None = None) -> None:
         super().__init__(message)
         self.kind = kind
         self.remedy = remedy

@@ -85,8 +85,8 @@ def record_sheet(
     store.append(
         ITEMS,
         [
-            where
-            | {
+            {
+                **where,
                 "item_id": item_id,
                 "annotator": annotator,
                 "position": position,
@@ -101,7 +101,7 @@ def record_sheet(
     store.append(
         SHEET_CRITERIA,
         [
-            where | {"criterion": name, "rubric_version": version, "issued_at": issued_at}
+            {**where, "criterion": name, "rubric_version": version, "issued_at": issued_at}
             for name, version in rubrics.items()
         ],
     )

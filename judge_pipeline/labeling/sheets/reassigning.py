@@ -42,9 +42,8 @@ def reassign(store: Store, project: Project, absent: str, stand_in: str, week: d
     items = [row for row in everyones if fold(row["annotator"]) == fold(absent)]
     if not items:
         others = ", ".join(sorted({row["annotator"] for row in everyones})) or "nobody"
-        raise InputError(
-            f"{absent} has no open items{f' in the week of {week}' if week else ''}. Open items: {others}."
-        )
+        when = f" in the week of {week}" if week else ""
+        raise InputError(f"{absent} has no open items{when}. Open items: {others}.")
     sheets = {}
     with store.transaction():
         for (own_week, rubrics), traces in _for_stand_in(store, items, stand_in).items():

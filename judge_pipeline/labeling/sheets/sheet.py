@@ -47,11 +47,14 @@ class Sheet(BaseModel):
 
 
 def shown_texts(trace: Row, optional: Sequence[str]) -> dict[str, str]:
-    answers = {"output": trace["output"]}
-    if trace["arm"] == "pair":
-        both = [trace["output"], trace["output_b"]]
-        answers = dict(zip(("output_a", "output_b"), both[::-1] if trace.get("swapped") else both, strict=True))
-    texts = {"input": trace["input"]} | answers | {column: trace[column] for column in optional}
+    texts = {"input": trace["input"]}
+    if trace["arm"] != "pair":
+        texts.update(output=trace["output"])
+    elif trace.get("swapped"):
+        texts.update(output_a=trace["output_b"], output_b=trace["output"])
+    else:
+        texts.update(output_a=trace["output"], output_b=trace["output_b"])
+    texts.update({column: trace[column] for column in optional})
     if trace.get("is_erased"):
         return dict.fromkeys(texts, ERASED)
     return {column: text or "" for column, text in texts.items()}
