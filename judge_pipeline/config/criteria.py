@@ -43,8 +43,8 @@ class Criterion(Rubric):
         """Raise ValueError for a judge or a `pass_at` that the criterion's kind cannot have."""
         judges = [each for judge in (self.judge, *self.challengers.values()) for each in (judge, *judge.ensemble)]
         has_checks = any(each.check or each.gate for each in judges)
-        if not self.grading.has_pass_rate() and (self.strata or self.challengers or has_checks):
-            raise ValueError("checks, gates, strata and challengers are for pass/fail criteria")
+        if not self.grading.has_pass_rate() and (self.strata or has_checks):
+            raise ValueError("checks, gates and strata are for pass/fail criteria")
         if not self.grading.is_averaged and (self.pass_at or any(each.g_eval for each in judges)):
             raise ValueError("pass_at and g_eval are for `kind: score`")
         if self.pass_at and self.read_label(self.pass_at) not in self.labels[1:]:

@@ -31,8 +31,8 @@ class Kind:
     # Other words that a person may write, in lower case, each with its label.
     other_words: ClassVar[Mapping[str, str]] = {}
 
-    # The corrected figure that is published. A kind with a pass rate may also have checks, gates, strata and
-    # challengers, and be part of a composite.
+    # The corrected figure that is published. A kind with a pass rate may also have checks, gates and strata,
+    # and be part of a composite.
     figure: ClassVar[Literal["pass_rate", "mean_score", "win_rate"]] = "mean_score"
     # Whether it compares two answers, which the judge is shown in both orders.
     judges_pairs: ClassVar[bool] = False

@@ -54,9 +54,9 @@ def test_the_tutorial_takes_a_vague_criterion_to_gold(demo, cli, tmp_path, monke
     assert json.loads((project.root / "gold.jsonl").read_text().splitlines()[0])["criterion"] == "good"
 
 
-def test_each_of_the_ten_queries_in_the_docs_returns_rows(demo):
+def test_each_of_the_queries_in_the_docs_returns_rows(demo):
     queries = re.findall(r"```sql\n(.*?)```", (ROOT / "docs/queries.md").read_text(), re.DOTALL)
-    assert [bool(query(demo[0], sql)) for sql in queries] == [True] * 10
+    assert [bool(query(demo[0], sql)) for sql in queries] == [True] * 12
 
 
 def test_the_report_opens_offline_with_decisions_first_and_every_chart(demo, page):
