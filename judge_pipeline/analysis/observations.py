@@ -19,8 +19,8 @@ from judge_pipeline.warehouse.writers import Writer
 
 WRITER = Writer(
     writes=(OBSERVATIONS, CALIBRATION_CELLS, OTHER_OBSERVATIONS, TEST_ITEMS),
+    # The view `judged_sample` is made of these, and would be far slower to hash.
     reads=(
-        "judged_sample",
         "verdicts",
         "gold_labels",
         "audit_sample",
