@@ -288,7 +288,8 @@ class Calibrations:
     """The weeks of one evidence, each worked out once."""
 
     def __init__(self, store: Store, settings: Settings) -> None:
-        self.evidence, self.settings = Evidence(store, settings), settings
+        self.evidence = Evidence(store, settings)
+        self.settings = settings
         self.week = cache(partial(CalibratedWeek, self.evidence))
         self._digests: dict[Writer, Digests] = {}
 

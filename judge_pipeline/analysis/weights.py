@@ -124,7 +124,8 @@ def _stand_in_rows(week: CalibratedWeek, main: Figure, scores: Figure) -> Iterat
     labelled_keys = {key for key, _ in [*main.labels, *scores.labels]}
     labelled = [group for group in week.groups if group.key in labelled_keys]
     for group in week.groups:
-        assumed, assumed_score = main.assumed.get(group.key), scores.assumed.get(group.key)
+        assumed = main.assumed.get(group.key)
+        assumed_score = scores.assumed.get(group.key)
         if assumed is None and assumed_score is None:
             continue
         row = {

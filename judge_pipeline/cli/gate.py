@@ -47,14 +47,19 @@ def gate(
     age = (last_complete_week(opened.settings.timezone) - week) // WEEK
     passes = True
     for each in [criterion] if criterion else known:
-        for row in [row for row in rows if (row["week"], row["criterion"]) == (week, each)] or [{"basis": "missing"}]:
-            faults = [f"stale: {age} weeks behind, see --max-age"] if age > max_age else []
+        own_rows = [row for row in rows if (row["week"], row["criterion"]) == (week, each)]
+        for row in own_rows or [{"basis": "missing"}]:
+            faults = []
+            if age > max_age:
+                faults.append(f"stale: {age} weeks behind, see --max-age")
             faults += doubts_about(row, allow_carried, allow_observational)
-            finding, shortfall = _finding(row, least) if row.get("ci_low") is not None else (row.get("reason"), [])
-            faults += shortfall
+            finding = row.get("reason") or "no result"
+            if row.get("ci_low") is not None:
+                finding = _finding(row, least)
+                faults += _shortfalls(row, least)
             passes = passes and not faults
             outcome = f"FAIL ({'; '.join(faults)})" if faults else "PASS"
-            say(f"{outcome} {each}, {wanted}, week of {week}: {finding or 'no result'}")
+            say(f"{outcome} {each}, {wanted}, week of {week}: {finding}")
     raise typer.Exit(0 if passes else 1)
 
 
@@ -75,10 +80,16 @@ def doubts_about(row: Row, allow_carried: bool, allow_observational: bool) -> li
     return doubts
 
 
-def _finding(row: Row, least: float | None) -> tuple[str, list[str]]:
+def _finding(row: Row, least: float | None) -> str:
     if least is not None:
-        finding = f"θ̂ {percent(row['theta'])} ({percent_range(row['ci_low'], row['ci_high'])})"
-        return finding, [f"the lower bound is below {percent(least)}"] if row["ci_low"] < least else []
+        return f"θ̂ {percent(row['theta'])} ({percent_range(row['ci_low'], row['ci_high'])})"
     change = points_within(row["delta"], row["ci_low"], row["ci_high"], " points")
-    finding = f"{change} against {row['baseline']} ({row['design']}){latest_week_of(row)}; {spend_of(row)}"
-    return finding, [] if row["decision"] == "non_inferior" else [row["decision"]]
+    return f"{change} against {row['baseline']} ({row['design']}){latest_week_of(row)}; {spend_of(row)}"
+
+
+def _shortfalls(row: Row, least: float | None) -> list[str]:
+    if least is None and row["decision"] != "non_inferior":
+        return [row["decision"]]
+    if least is not None and row["ci_low"] < least:
+        return [f"the lower bound is below {percent(least)}"]
+    return []

@@ -15,7 +15,7 @@ from judge_pipeline.cli.printing import command, heading, print_table, say
 from judge_pipeline.errors import InputError
 from judge_pipeline.formatting import points_within
 from judge_pipeline.project import Project
-from judge_pipeline.stats.planning import least_enough
+from judge_pipeline.stats.planning import LEAST_FOR_A_MODEL, least_enough
 from judge_pipeline.warehouse.store import Row, Store, open_store
 
 MOST_WEEKS = 52
@@ -89,8 +89,12 @@ def _plan_width(
         return
     chosen = today
     if target:
-        budget_of = (lambda n: LabelBudget(0, n)) if shares_total else LabelBudget
-        least = 20 * len({group.key.model for group in planner.groups}) if shares_total else 20
+
+        def budget_of(n: int) -> LabelBudget:
+            return LabelBudget(0, total=n) if shares_total else LabelBudget(per_model=n)
+
+        n_models = len({group.key.model for group in planner.groups})
+        least = LEAST_FOR_A_MODEL * n_models if shares_total else LEAST_FOR_A_MODEL
         n = least_enough(
             lambda n: planner.width(groups, budget_of(n)) <= target, min(least, planner.n_sampled), planner.n_sampled
         )
@@ -111,7 +115,9 @@ def _print_places(planner: Planner, budget: LabelBudget) -> None:
 
 def _compare_remedies(planner: Planner, groups: Sequence[TrafficGroup], today: LabelBudget) -> None:
     doubled = LabelBudget(2 * today.per_model, today.total and 2 * today.total)
-    now, labels, judge = planner.width(groups, today), planner.width(groups, doubled), planner.width(groups, today, 0.5)
+    now = planner.width(groups, today)
+    labels = planner.width(groups, doubled)
+    judge = planner.width(groups, today, 0.5)
     say(f"Today's {sum(planner.counts(today).values())} labels a week give a width of {100 * now:.1f} points.")
     better = "More labels" if labels < judge else "A better judge"
     say(

@@ -36,6 +36,7 @@ CHALLENGED = """
 FROM judge_comparisons WHERE n_items > 0
 QUALIFY bool_or(role = 'challenger') OVER (PARTITION BY criterion) ORDER BY criterion, role <> 'in force', name
 """
+UNPRICED = "SELECT model FROM judge_spend WHERE week = $week AND n_unpriced = n_calls"
 OVERDUE_PEOPLE = "SELECT DISTINCT annotator FROM sheets WHERE n_done < n_items AND issued_at < $due ORDER BY ALL"
 UNRESOLVED = """
 SELECT count(*) FROM disagreements SEMI JOIN versions_in_force USING (week, criterion, rubric_version)
@@ -212,7 +213,8 @@ def _next_steps(warehouse: Store, project: Project, sheets_are_out: bool) -> lis
     for name in warehouse.column(OVERDUE_PEOPLE, due=due):
         words = reassign_words(name, project.settings.annotators)
         steps.append(f"{name} has an overdue sheet. If they are away, hand it on: {command(project, words)}")
-    if disputed := warehouse.value(UNRESOLVED):
+    disputed = warehouse.value(UNRESOLVED)
+    if disputed:
         steps.append(f"Disputed or unsure labels: {disputed}. Resolve them: {command(project, 'align')}")
     undrawn = warehouse.value(
         "SELECT count(*) FROM trace_weeks WHERE week <= $latest AND week NOT IN (SELECT week FROM traffic)",
@@ -233,16 +235,17 @@ def _next_steps(warehouse: Store, project: Project, sheets_are_out: bool) -> lis
 
 
 def print_summary(warehouse: Store, project: Project, week: date | None) -> int:
-    if week := week or warehouse.value("SELECT max(week) FROM traffic"):
+    week = week or warehouse.value("SELECT max(week) FROM traffic")
+    first = warehouse.value("SELECT min(week) FROM trace_weeks")
+    if week:
         print_rates(warehouse, project, week)
         print_means(warehouse, week)
         print_comparisons(warehouse, week)
         print_challengers(warehouse)
-        if unpriced := warehouse.column(
-            "SELECT model FROM judge_spend WHERE week = $week AND n_unpriced = n_calls", week=week
-        ):
+        unpriced = warehouse.column(UNPRICED, week=week)
+        if unpriced:
             say(f"\n{unpriced_note(project, unpriced)}")
-    elif first := warehouse.value("SELECT min(week) FROM trace_weeks"):
+    elif first:
         say(f"No week has results yet. The traces start in the week of {first}, which is drawn once it is over.")
     exit_code = print_problems(warehouse)
     if week:

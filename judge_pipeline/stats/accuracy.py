@@ -48,27 +48,34 @@ class Audit:
                 if cell.verdict in VERDICTS and mean is not None:
                     matrix[VERDICTS.index(cell.verdict)] += share * cell.size / size * np.array([1 - mean, mean])
         fails, passes = matrix.sum(axis=0)
-        return float(matrix[1, 1] / passes) if passes else None, float(matrix[0, 0] / fails) if fails else None
+        return _share(matrix[1, 1], passes), _share(matrix[0, 0], fails)
 
     def draw(self, rng: np.random.Generator, weight: float = 1.0) -> tuple[Floats, Floats]:
         """Draw the share of each verdict and its mean label, each from the Beta with the moments of all its cells."""
         failed = self._pooled("fail", weight)
         passed = self._pooled("pass", weight)
-        scored, noise = failed.share + passed.share, failed.noise + passed.noise
+        scored = failed.share + passed.share
+        noise = failed.noise + passed.noise
         n = scored / noise if noise else 0
         raw = rng.beta(passed.share * n + weight / 2, failed.share * n + weight / 2, DRAWS)
-        true_passes, false_fails = raw * _draw_mean(passed.mean, rng), (1 - raw) * _draw_mean(failed.mean, rng)
-        true_fails, false_passes = 1 - raw - false_fails, raw - true_passes
+        true_passes = raw * _draw_mean(passed.mean, rng)
+        false_fails = (1 - raw) * _draw_mean(failed.mean, rng)
+        true_fails = 1 - raw - false_fails
+        false_passes = raw - true_passes
         tiny = np.finfo(float).tiny
         return true_passes / (true_passes + false_fails + tiny), true_fails / (true_fails + false_passes + tiny)
 
     def _pooled(self, verdict: str, weight: float) -> "_Pooled":
-        share, noise, passes = 0.0, 0.0, RateDistribution()
+        share = 0.0
+        noise = 0.0
+        passes = RateDistribution()
         for group_share, cells in self._usable:
             sizes = class_sizes(cells)
-            if size := sizes.get(verdict):
+            size = sizes.get(verdict)
+            if size:
                 part = group_share * size / sum(sizes.values())
-                share, noise = share + part, noise + part**2 / size
+                share += part
+                noise += part**2 / size
                 passes += audited([cell for cell in cells if cell.verdict == verdict], weight * group_share) * part
         return _Pooled(share, noise, passes * (1 / share) if share else None)
 
@@ -78,6 +85,10 @@ class Audit:
         cells = [cell for _, cells in self.groups for cell in cells if cell.verdict in VERDICTS]
         passes = sum(cell.total for cell in cells)
         return round(passes), round(sum(cell.n for cell in cells) - passes)
+
+
+def _share(part: float, whole: float) -> float | None:
+    return float(part / whole) if whole else None
 
 
 class _Pooled(NamedTuple):
@@ -92,11 +103,14 @@ def _draw_mean(mean: RateDistribution | None, rng: np.random.Generator) -> Float
     if mean is None:
         return rng.random(DRAWS)
     # Undecided labels all fall one way in a draw, so that the draws span both outcomes.
-    low, high = (rng.beta(*_beta_like(*side[:, :2].sum(axis=0)), DRAWS) for side in (mean.low, mean.high))
+    low = rng.beta(*_beta_like(mean.low), DRAWS)
+    high = rng.beta(*_beta_like(mean.high), DRAWS)
     return np.where(rng.random(DRAWS) < 0.5, low, high)
 
 
-def _beta_like(mean: float, variance: float) -> tuple[float, float]:
+def _beta_like(terms: Floats) -> tuple[float, float]:
+    """Return the shapes of the Beta with the mean and variance of a sum of terms."""
+    mean, variance = terms[:, :2].sum(axis=0)
     concentration = max(mean * (1 - mean) / variance - 1, 0.1)
     return mean * concentration, (1 - mean) * concentration
 
@@ -126,7 +140,7 @@ class LabelledSet:
     @property
     def rates(self) -> Rates:
         passes, fails = self.counts
-        return self.true_passes / passes if passes else None, self.true_fails / fails if fails else None
+        return _share(self.true_passes, passes), _share(self.true_fails, fails)
 
     def draw(self, rng: np.random.Generator, weight: float = 1.0) -> tuple[Floats, Floats]:
         return (

@@ -38,7 +38,9 @@ def _corrected(observed: Floats, chance: Floats) -> Floats:
 
 def _cohen(patterns: Patterns, weights: Floats) -> Floats:
     """Chance is the product of the two raters' own label shares (Cohen, 1960)."""
-    first, second = (weights @ patterns.chosen[:, rater] / weights.sum(axis=1, keepdims=True) for rater in (0, 1))
+    whole = weights.sum(axis=1, keepdims=True)
+    first = weights @ patterns.chosen[:, 0] / whole
+    second = weights @ patterns.chosen[:, 1] / whole
     return _corrected(patterns.observed(weights), (first * second).sum(axis=1))
 
 
@@ -68,7 +70,8 @@ def _krippendorff(patterns: Patterns, weights: Floats) -> Floats:
 
 def _weighted(patterns: Patterns, weights: Floats) -> Floats:
     """Cohen's kappa with disagreements weighted by their squared distance (Cohen, 1968)."""
-    first, second = (patterns.chosen[:, rater] @ np.arange(patterns.n_levels) for rater in (0, 1))
+    first = patterns.chosen[:, 0] @ np.arange(patterns.n_levels)
+    second = patterns.chosen[:, 1] @ np.arange(patterns.n_levels)
     shares = weights / weights.sum(axis=1, keepdims=True)
     by_chance = shares @ (first**2 + second**2) - 2 * (shares @ first) * (shares @ second)
     return np.asarray(1 - shares @ (first - second) ** 2 / by_chance)
@@ -110,17 +113,16 @@ def agreement(
     rows, counts = np.unique(table, axis=0, return_counts=True)
     imagined = [[one] + [rest] * (table.shape[1] - 1) for one, rest in product(range(n_levels), repeat=2)]
     prior = np.full(len(imagined), 2 / (n_levels - 1) / len(imagined))
-    seen, possible = Patterns(rows, n_levels, metric), Patterns(np.vstack([rows, imagined]), n_levels, metric)
+    seen = Patterns(rows, n_levels, metric)
+    possible = Patterns(np.vstack([rows, imagined]), n_levels, metric)
     weights = rng.dirichlet(np.concatenate([counts, prior]), BOOTSTRAP_DRAWS) * len(table)
     one_label = np.count_nonzero(seen.votes.sum(axis=0)) == 1
-    return {
-        name: Estimate.undefined(f"only one label is in use: all {len(table)} items agree, as they would by chance")
-        if one_label and name not in DEFINED_FOR_ONE_LABEL
-        else Estimate.from_draws(
-            float(STATISTICS[name](seen, counts[None].astype(float))[0]),
-            STATISTICS[name](possible, weights),
-            confidence,
-            (-1, 1),
-        )
-        for name in names
-    }
+    estimates = {}
+    for name in names:
+        if one_label and name not in DEFINED_FOR_ONE_LABEL:
+            reason = f"only one label is in use: all {len(table)} items agree, as they would by chance"
+            estimates[name] = Estimate.undefined(reason)
+        else:
+            value = float(STATISTICS[name](seen, counts[None].astype(float))[0])
+            estimates[name] = Estimate.from_draws(value, STATISTICS[name](possible, weights), confidence, (-1, 1))
+    return estimates

@@ -51,7 +51,8 @@ def point_means(cells: Cells) -> list[float]:
     """Where no label speaks for a cell, take the judge's word, or else the rate of the other cells."""
     means = list(zip(cells, label_means(cells), strict=True))
     known = [(cell, mean) for cell, mean in means if mean is not None]
-    n, size = sum(cell.n for cell, _ in known), sum(cell.size for cell, _ in known)
+    n = sum(cell.n for cell, _ in known)
+    size = sum(cell.size for cell, _ in known)
     guess = cautious_guess(sum(cell.size * mean for cell, mean in known) / size, n) if size else 0.5
     return [JUDGES_WORD.get(cell.verdict, guess) if mean is None else mean for cell, mean in means]
 

@@ -52,14 +52,17 @@ def carried(groups: Sequence[Verdicts], allowance: Allowance, rng: np.random.Gen
     by_calibration: dict[Calibration, list[Verdicts]] = defaultdict(list)
     for group in groups:
         by_calibration[group.calibration].append(group)
-    tpr_shift, tnr_shift = (rng.normal(0, deviation, DRAWS) if deviation else 0 for deviation in allowance)
-    value, draws = 0.0, np.zeros(DRAWS)
+    tpr_shift = rng.normal(0, allowance.tpr, DRAWS) if allowance.tpr else 0
+    tnr_shift = rng.normal(0, allowance.tnr, DRAWS) if allowance.tnr else 0
+    value = 0.0
+    draws = np.zeros(DRAWS)
     for calibration, members in by_calibration.items():
         tpr, tnr = calibration.rates
         assert tpr is not None and tnr is not None
         tprs, tnrs = calibration.draw(rng, sum(member.share for member in members))
         growth = members[0].age ** 0.5
-        tprs, tnrs = np.clip(tprs + growth * tpr_shift, 0, 1), np.clip(tnrs + growth * tnr_shift, 0, 1)
+        tprs = np.clip(tprs + growth * tpr_shift, 0, 1)
+        tnrs = np.clip(tnrs + growth * tnr_shift, 0, 1)
         for share, passes, fails, *_ in members:
             raws = rng.beta(passes + share / 2, fails + share / 2, DRAWS)
             value += share * rogan_gladen(passes / (passes + fails), tpr, tnr)
@@ -101,7 +104,8 @@ def carried_rate(
 
 def allowance_from(tprs: Sequence[Estimate], tnrs: Sequence[Estimate]) -> Allowance:
     """The default allowance, or more where weekly estimates moved more than their own noise explains."""
-    return Allowance(*(max(least, _excess(weeks)) for least, weeks in zip(Allowance(), (tprs, tnrs), strict=True)))
+    least = Allowance()
+    return Allowance(max(least.tpr, _excess(tprs)), max(least.tnr, _excess(tnrs)))
 
 
 def _excess(weeks: Sequence[Estimate]) -> float:

@@ -66,7 +66,8 @@ def beta_shapes(cell: Cell, share_of_class: float, weight: float, unsure_as: flo
     shrink = max(cell.asked - 2, 0.1) / cell.asked / cell.design_effect
     prior = share_of_class * weight / 2
     total = cell.total + unsure_as * cell.unsure
-    above, below = shrink * total + prior, shrink * (cell.asked - total) + prior
+    above = shrink * total + prior
+    below = shrink * (cell.asked - total) + prior
     if not cell.spread:
         return above, below
     # Labels between 0 and 1 vary less than Pass and Fail do. Match the variance of their Bayesian bootstrap.

@@ -35,7 +35,10 @@ def variance_between_units(weeks: Sequence[Influences], confidence: float = 0.95
     weeks is one unit, so more weeks do not shrink it. With few units the variance is itself unsure, and is raised
     as Student's t is above the normal.
     """
-    units, shares, by_verdict, by_label = (np.concatenate(column) for column in zip(*weeks, strict=True))
+    units = np.concatenate([week.units for week in weeks])
+    shares = np.concatenate([week.shares for week in weeks])
+    by_verdict = np.concatenate([week.by_verdict for week in weeks])
+    by_label = np.concatenate([week.by_label for week in weeks])
     unit_of = np.unique(units, return_inverse=True)[1]
     unit_shares = np.bincount(unit_of, shares) / shares.sum()
     freedom = 1 / (unit_shares**2).sum() - 1

@@ -67,7 +67,8 @@ def _binary(name: str, values: ArrayLike) -> NDArray[np.bool_]:
     if array.ndim != 1:
         raise ValueError(f"{name} must be a flat sequence")
     is_pass = np.asarray(array == 1)
-    if len(others := array[~is_pass & (array != 0)]):
+    others = array[~is_pass & (array != 0)]
+    if len(others):
         raise ValueError(
             f"{name} holds {others.tolist()[0]!r}, but only 1 or True (Pass) and 0 or False (Fail) are answers. "
             "Turn scores into Pass or Fail with a threshold first."

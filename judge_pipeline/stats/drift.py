@@ -29,7 +29,8 @@ def sign_test(up: int, down: int) -> float:
 def drift(first: Sequence[int], later: Sequence[int], n_levels: int = 2) -> Drift:
     """Labels are levels from 0, where higher is better. Self-kappa is undefined when only one label is in use."""
     table = np.column_stack([first, later]).astype(np.int64)
-    up, down = int((table[:, 1] > table[:, 0]).sum()), int((table[:, 1] < table[:, 0]).sum())
+    up = int((table[:, 1] > table[:, 0]).sum())
+    down = int((table[:, 1] < table[:, 0]).sum())
     varied = len(np.unique(table)) > 1
     kappa = float(STATISTICS["cohen_kappa"](Patterns(table, n_levels), np.ones((1, len(table))))[0]) if varied else None
     if abs(up - down) < NET_FLIPS:

@@ -24,10 +24,11 @@ class Estimate:
     @classmethod
     def holding(cls, value: float, low: float, high: float, bounds: tuple[float, float] = (0, 1)) -> "Estimate":
         """Stretch the interval to hold the value, and keep all three within what is possible."""
-        value, low, high = (
-            float(min(max(each, bounds[0]), bounds[1])) for each in (value, min(low, value), max(high, value))
-        )
-        return cls(value, low, high)
+
+        def clipped(number: float) -> float:
+            return float(min(max(number, bounds[0]), bounds[1]))
+
+        return cls(clipped(value), clipped(min(low, value)), clipped(max(high, value)))
 
     @classmethod
     def from_draws(

@@ -23,7 +23,10 @@ def confidence_at_look(variances: Sequence[float], confidence: float = 0.95) -> 
     1983). The boundary comes from carrying forward the density of the paths that have not crossed it (Armitage,
     McPherson and Rowe, 1969).
     """
-    positions, masses, total, z = np.zeros(1), np.ones(1), 0.0, 0.0
+    positions = np.zeros(1)
+    masses = np.ones(1)
+    total = 0.0
+    z = 0.0
     candidates = np.linspace(6, -1, 141)
     for look, variance in enumerate(variances, start=1):
         # A step finer than the grid cannot be integrated. A larger one only widens the bounds.

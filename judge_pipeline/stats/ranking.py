@@ -6,7 +6,7 @@ import numpy as np
 from scipy.sparse.csgraph import connected_components
 
 from judge_pipeline.stats.estimate import Estimate, Floats
-from judge_pipeline.stats.rate_distribution import RateDistribution, terms
+from judge_pipeline.stats.rate_distribution import RateDistribution
 
 RESAMPLES = 1000
 # A model that never lost would have no finite strength.
@@ -26,8 +26,10 @@ def spearman(
         values, places = np.unique(side, return_inverse=True)
         shares = weights @ (places[:, None] == np.arange(len(values)))
         ranks.append((shares.cumsum(axis=1) - shares / 2)[:, places] - 0.5)
-    covariance, one, other = ((weights * product).sum(axis=1) for product in (ranks[0] * ranks[1], *np.square(ranks)))
-    correlations = covariance / np.sqrt(one * other)
+    covariance = (weights * (ranks[0] * ranks[1])).sum(axis=1)
+    first_variance = (weights * ranks[0] ** 2).sum(axis=1)
+    second_variance = (weights * ranks[1] ** 2).sum(axis=1)
+    correlations = covariance / np.sqrt(first_variance * second_variance)
     return Estimate.from_draws(correlations[0], correlations[1:], confidence, (-1, 1))
 
 
@@ -37,13 +39,19 @@ def length_slope(gaps: Floats, outcomes: Floats, groups: Sequence[str]) -> RateD
     Least squares with a robust variance (White, 1980). None where the lengths do not vary enough to tell.
     """
     names, places = np.unique(groups, return_inverse=True)
-    x, y = (each - (np.bincount(places, each) / np.bincount(places))[places] for each in (gaps, outcomes))
+
+    def centred(values: Floats) -> Floats:
+        means = np.bincount(places, values) / np.bincount(places)
+        return np.asarray(values - means[places])
+
+    x = centred(gaps)
+    y = centred(outcomes)
     freedom = len(x) - len(names) - 1
     if freedom < 10 or x @ x < 1e-9:
         return None
     slope = float(x @ y / (x @ x))
-    spread = terms((slope, float(x**2 @ (y - slope * x) ** 2 / (x @ x) ** 2) * len(x) / freedom, 0))
-    return RateDistribution(slope, spread, spread)
+    variance = float(x**2 @ (y - slope * x) ** 2 / (x @ x) ** 2) * len(x) / freedom
+    return RateDistribution.noise(variance, slope)
 
 
 def bradley_terry(
@@ -56,7 +64,8 @@ def bradley_terry(
     Fitted by minorization (Hunter, 2004) to draws of the corrected win rates. None if the models are not all linked.
     """
     models = sorted({model for pair in win_rates for model in pair})
-    games, wins = np.zeros((len(models), len(models))), np.zeros((RESAMPLES + 1, len(models)))
+    games = np.zeros((len(models), len(models)))
+    wins = np.zeros((RESAMPLES + 1, len(models)))
     for pair, (n, distribution) in win_rates.items():
         one, other = map(models.index, pair)
         rates = np.clip([distribution.value, *distribution.sample(RESAMPLES, rng)], 1 - SUREST_WIN, SUREST_WIN)
@@ -69,7 +78,8 @@ def bradley_terry(
     for _ in range(1000):
         power = np.exp(strengths)
         fitted = np.log(wins / (games / (power[:, :, None] + power[:, None, :])).sum(axis=2))
-        strengths, before = fitted - fitted.mean(axis=1, keepdims=True), strengths
+        before = strengths
+        strengths = fitted - fitted.mean(axis=1, keepdims=True)
         if abs(strengths - before).max() < 1e-6:
             break
     ranks = 1.0 + (strengths[:, None, :] > strengths[:, :, None]).sum(axis=2)

@@ -99,7 +99,8 @@ class RateDistribution:
 
     def sample(self, n: int, rng: np.random.Generator) -> Floats:
         """Draws, in each of which what is unknown falls all one way."""
-        low, high = (quantiles(side, rng.random(n)) for side in (self.low, self.high))
+        low = quantiles(self.low, rng.random(n))
+        high = quantiles(self.high, rng.random(n))
         return np.where(rng.random(n) < 0.5, low, high) + (0 if self.draws is None else rng.choice(self.draws, n))
 
     def estimate(self, confidence: float = 0.95, bounds: tuple[float, float] = (0, 1)) -> Estimate:

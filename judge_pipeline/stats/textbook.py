@@ -16,7 +16,8 @@ Confusion = Sequence[tuple[bool, bool, float, int]]
 def wilson(rate: float, n: float, confidence: float = 0.95) -> Estimate:
     """The score interval for a share (Wilson, 1927)."""
     z = float(ndtri(tails(confidence)[1]))
-    centre, half = (rate + z**2 / (2 * n)) / (1 + z**2 / n), z * (rate * (1 - rate) / n + z**2 / (4 * n**2)) ** 0.5
+    centre = (rate + z**2 / (2 * n)) / (1 + z**2 / n)
+    half = z * (rate * (1 - rate) / n + z**2 / (4 * n**2)) ** 0.5
     return Estimate.holding(rate, centre - half / (1 + z**2 / n), centre + half / (1 + z**2 / n))
 
 
@@ -47,7 +48,10 @@ def _error_rates(confusion: Confusion, rng: np.random.Generator) -> tuple[Floats
     """As observed, and then in each resample."""
     human, judge, weights, counts = np.array(confusion, dtype=float).T
     masses = np.vstack([counts, rng.multinomial(int(counts.sum()), counts / counts.sum(), DRAWS)]) * weights
-    passes, fails = (np.where(masses @ side > 0, masses @ side, np.nan) for side in (human, 1 - human))
+    passes = masses @ human
+    fails = masses @ (1 - human)
+    passes[passes == 0] = np.nan
+    fails[fails == 0] = np.nan
     return masses @ (human * judge) / passes, masses @ ((1 - human) * (1 - judge)) / fails
 
 
@@ -62,5 +66,6 @@ def newcombe(first: Estimate, second: Estimate) -> Estimate:
     if np.isnan(figures).any():
         return Estimate.undefined(str(first.reason or second.reason))
     (one, one_low, one_high), (other, other_low, other_high) = figures
-    down, up = np.hypot(one - one_low, other_high - other), np.hypot(one_high - one, other - other_low)
+    down = np.hypot(one - one_low, other_high - other)
+    up = np.hypot(one_high - one, other - other_low)
     return Estimate.holding(one - other, one - other - down, one - other + up, (-1, 1))

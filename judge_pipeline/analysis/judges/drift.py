@@ -45,15 +45,18 @@ def drift_probes(store: Store, confidence: float) -> dict[date, list[Row]]:
 
 def _anchor_changes(store: Store, confidence: float) -> Iterator[Row]:
     """Each week against the verdicts at the last change, so that a slow slide adds up and an old change fires once."""
-    repeats, baselines = store.rows(REPEATS), {}
+    repeats = store.rows(REPEATS)
+    baselines = {}
     for row in store.rows(ANCHOR_VERDICTS):
-        key, verdicts = (row["criterion"], row["judge_version"]), row.pop("verdicts")
+        key = (row["criterion"], row["judge_version"])
+        verdicts = row.pop("verdicts")
         if row["week"] is None:
             baselines[key] = verdicts
             continue
         pairs = [(baselines[key][trace], verdict) for trace, verdict in verdicts.items() if trace in baselines[key]]
         moves = [_height(now) - _height(before) for before, now in pairs]
-        up, down = sum(move > 0 for move in moves), sum(move < 0 for move in moves)
+        up = sum(move > 0 for move in moves)
+        down = sum(move < 0 for move in moves)
         noise = [
             disagreement(each["votes"])
             for each in repeats
@@ -74,7 +77,8 @@ def _height(verdict: str) -> float:
 def _model_changes(store: Store) -> Iterator[Row]:
     last: dict[tuple[str, str], str] = {}
     for row in store.rows(REPORTED_MODELS):
-        key, model = (row["criterion"], row["judge_version"]), row.pop("model")
+        key = (row["criterion"], row["judge_version"])
+        model = row.pop("model")
         before = last.get(key, model)
         last[key] = model
         reason = f"the provider reports {model}"

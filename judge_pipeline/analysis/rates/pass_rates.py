@@ -22,7 +22,8 @@ def _rows(calibrated: CalibratedWeek) -> Iterator[Row]:
     evidence = calibrated.evidence
     for level, name, groups in slices(calibrated.groups):
         rate = calibrated.rate(groups)
-        judged, unscored = total(groups, "n_sampled"), total(groups, "n_sampled", "unscored")
+        judged = total(groups, "n_sampled")
+        unscored = total(groups, "n_sampled", "unscored")
         unsure = total(groups, "n_unsure")
         yield {
             "level": level,

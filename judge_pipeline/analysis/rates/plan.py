@@ -143,7 +143,8 @@ def settles(comparison: Row, variance_ratio: float, weeks: int, confidence: floa
     def z(variances: Sequence[float]) -> float:
         return float(ndtri((1 + confidence_at_look(variances, confidence)) / 2))
 
-    done, gap = comparison["n_weeks"], comparison["delta"] + comparison["margin"]
+    done = comparison["n_weeks"]
+    gap = comparison["delta"] + comparison["margin"]
     reach = comparison["delta"] - comparison["ci_low"] if gap > 0 else comparison["ci_high"] - comparison["delta"]
     variances = [1.0] * done + [variance_ratio] * weeks
     shrinks = (sum(variances) / done) ** 0.5 * done / len(variances) * z(variances) / z([1.0] * done)

@@ -1,7 +1,6 @@
 """Pairwise criteria: win rates, a ranking of the models, and the regret of routing small."""
 
 import math
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from judge_pipeline.analysis.calibration import CalibratedWeek, Calibrations
@@ -90,10 +89,12 @@ def _ranking(week: CalibratedWeek) -> Iterator[Row]:
 def _small_against_large(week: CalibratedWeek) -> list[TrafficGroup]:
     """Return the shadowed pairs in which the smallest tier served and the largest ran in shadow."""
     settings = week.evidence.settings
-    costs: dict[str, list[float]] = defaultdict(list)
+    costs: dict[str, list[float]] = {}
     for key, traffic in week.evidence.traffic[week.week].items():
         if key.paired and not key.is_pair:
-            costs[key.model] += [traffic.cost_usd / traffic.n_costed] if traffic.n_costed else []
+            known = costs.setdefault(key.model, [])
+            if traffic.n_costed:
+                known.append(traffic.cost_usd / traffic.n_costed)
     sizes = model_sizes(costs, settings)
     if len(set(sizes.values())) < 2:
         return []

@@ -39,11 +39,13 @@ class Side(NamedTuple):
 def with_common_mix(week: CalibratedWeek, sides: Sequence[Sequence[TrafficGroup]]) -> list[Side]:
     """The common mix is that of both sides' traffic together. With one category there are no factors."""
     both = category_traffic([group for side in sides for group in side])
-    whole, smaller = sum(both.values()), min(total(side, "n_sampled") for side in sides)
+    whole = sum(both.values())
+    smaller = min(total(side, "n_sampled") for side in sides)
     kinds = {name: name if amount / whole * smaller >= FEWEST_EXPECTED else RARE for name, amount in both.items()}
     if len(set(kinds.values())) < 2:
         return [Side(week, side, {}) for side in sides]
-    common, adjusted = _shares_by_kind(both, kinds), []
+    common = _shares_by_kind(both, kinds)
+    adjusted = []
     for side in sides:
         own = _shares_by_kind(category_traffic(side), kinds)
         factors = {name: common[kind] / own[kind] for name, kind in kinds.items() if kind in own}

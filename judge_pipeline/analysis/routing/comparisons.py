@@ -68,7 +68,8 @@ def build_comparisons(store: Store, settings: Settings) -> None:
     calibrations = Calibrations(store, settings)
     comparisons = comparisons_of(calibrations.evidence)
     report_problems(store, "comparisons", _unknown_policies(calibrations.evidence))
-    served, shadow = ServedDesign(), ShadowDesign(calibrations)
+    served = ServedDesign()
+    shadow = ShadowDesign(calibrations)
 
     @cache
     def experiment_of(comparison: Comparison) -> Experiment:
@@ -150,7 +151,8 @@ class Experiment:
 
     def _fall_in_verdicts(self, weeks: Sequence[CalibratedWeek]) -> date | None:
         """Only among the verdicts of one judge, and only a fall that would take Δ below the margin."""
-        latest, margin = weeks[-1], self.comparison.margin
+        latest = weeks[-1]
+        margin = self.comparison.margin
         alike = [week for week in weeks if (week.versions, week.changed_in) == (latest.versions, latest.changed_in)]
         raw = {week: self._raw(week) for week in alike}
         deltas = {week: delta for week, delta in raw.items() if delta}

@@ -1,6 +1,5 @@
 """Where the router errs: each shadowed request's served answer against the one that it passed over."""
 
-from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from statistics import mean
 from typing import NamedTuple
@@ -80,10 +79,14 @@ def model_sizes(costs: Mapping[str, Sequence[float]], settings: Settings) -> Map
 
 def choices_of(requests: Sequence[Request], settings: Settings) -> list[Choice]:
     """A served answer is set against the smallest other, or against the largest where it is itself the smallest."""
-    costs: dict[str, list[float]] = defaultdict(list)
-    for answer in (answer for request in requests for answer in request.answers):
-        costs[answer.key.model] += [] if answer.cost_usd is None else [answer.cost_usd]
-    sizes, choices = model_sizes(costs, settings), []
+    costs: dict[str, list[float]] = {}
+    for request in requests:
+        for answer in request.answers:
+            known = costs.setdefault(answer.key.model, [])
+            if answer.cost_usd is not None:
+                known.append(answer.cost_usd)
+    sizes = model_sizes(costs, settings)
+    choices = []
     for request in requests:
         served = request.answers[0]
         ranked = sorted(
