@@ -118,7 +118,7 @@ def something_to_judge(store: Store, settings: Settings) -> list[str]:
         True: "the latest week has no pairs. Give traces output_a and output_b, or add shadow traces",
         False: "the latest week has only pairs. Give it `kind: pairwise`",
     }
-    wanted = {name: criterion.kind == "pairwise" for name, criterion in settings.criteria.items()}
+    wanted = {name: criterion.grading.judges_pairs for name, criterion in settings.criteria.items()}
     return [
         f"{name} has nothing to judge: {remedies[pairs]}."
         for name, pairs in wanted.items()

@@ -50,7 +50,7 @@ def read_as_pairs(table: InputTable) -> InputTable:
 
 def pair_shadow_answers(store: Store, settings: Settings, week: date) -> None:
     """Pair each sampled request's served answer, as A, with each shadow answer as B. Only where it is wanted."""
-    is_wanted = any(criterion.kind == "pairwise" for criterion in settings.criteria.values())
+    is_wanted = any(criterion.grading.judges_pairs for criterion in settings.criteria.values())
     if not is_wanted and not store.value(f"SELECT count(*) FROM traffic_batches WHERE {MADE_PAIRS}", week=week):
         return
     with store.transaction():
