@@ -52,8 +52,7 @@ def try_judge(
         (each.title, each.name, each.judge_version, *own.values()) for each, own in zip(trials, figures, strict=True)
     ]
     print_table(("judge", "name", "version", *figures[0]), rows)
-    advice = "Dev items are harder than traffic, and a prompt gets fitted to them."
-    say(f"{advice} A challenger is measured on the audit." if draft.grading.has_pass_rate() else advice)
+    say("Dev items are harder than traffic, and a prompt gets fitted to them. A challenger is measured on the audit.")
     for title, errors in _errors(trials[0].items, draft).items():
         heading(f"{title} of the draft: {len(errors)}")
         for item in errors[:show]:
