@@ -37,9 +37,11 @@ items AS (
                     CASE drawn WHEN 'audit' THEN own_stratum WHEN 'random' THEN logged_model END
             ) AS weight
     FROM labels LEFT JOIN strata USING (week, trace_id) LEFT JOIN traffic_of_models models USING (week, logged_model)
-)
-SELECT * REPLACE (round(weight / avg(weight) OVER (PARTITION BY week, criterion, rubric_version, drawn), 6) AS weight)
-FROM items WHERE weight IS NOT NULL
+),
+-- The order of a sum could tip the rounding, so it is fixed.
+means AS (SELECT week, criterion, rubric_version, drawn, avg(weight ORDER BY weight) AS mean FROM items GROUP BY ALL)
+SELECT items.* REPLACE (round(weight / mean, 6) AS weight)
+FROM items JOIN means USING (week, criterion, rubric_version, drawn) WHERE weight IS NOT NULL
 """
 
 JUDGED_ITEMS = f"""
