@@ -13,7 +13,7 @@ from statistics import median
 import duckdb
 
 from judge_pipeline.project import Project
-from testbed.projects import WEEK, criterion, fill_sheets, make_project, run_steps, write_traces
+from testbed.projects import WEEK, criterion, fill_sheets, make_project, run_week, write_traces
 
 FIRST_WEEK = WEEK - timedelta(weeks=26)
 TRACES = f"""
@@ -86,7 +86,7 @@ def year_of_weeks(folder: Path) -> None:
         )
         if number in (4, 52):
             keep(f"week {number}")
-        run_steps(project, week)
+        run_week(project, week)
         if number == 52:
             keep("idle")
         fill_sheets(project, week)

@@ -67,6 +67,11 @@ class Project:
     def database(self) -> Path:
         return self.state / "state.duckdb"
 
+    @property
+    def unpublished_mark(self) -> Path:
+        """This file is there from the start of a week's work until the results are next published."""
+        return self.state / "unpublished"
+
     def make_state(self) -> None:
         """The folder tells git to ignore it, as it holds users' text and a secret. Raises InputError."""
         self.require_state()

@@ -10,8 +10,9 @@ from hypothesis import HealthCheck, settings
 from judge_pipeline.cli.main import main
 from judge_pipeline.project import PROJECT_VARIABLE, Project
 from judge_pipeline.warehouse.store import CONNECTION_CONFIG
+from testbed.access import AccessGuard
 from testbed.llm_server import LlmServer
-from testbed.projects import make_project, run_steps, write_traces
+from testbed.projects import make_project, run_week, write_traces
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
@@ -26,6 +27,13 @@ CONNECTION_CONFIG.update(threads=1, default_block_size=16_384)
 def pytest_collection_modifyitems(items):
     """The longest file starts first, so that no worker ends alone."""
     items.sort(key=lambda item: item.path.stem != "test_demo")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def access_guard():
+    """In every test, a step fails if it touches a table that its writer has not declared."""
+    with pytest.MonkeyPatch.context() as monkeypatch:
+        yield AccessGuard(monkeypatch)
 
 
 class Result(NamedTuple):
@@ -52,7 +60,7 @@ def cli(monkeypatch, capfd):
 def _issued_once(tmp_path_factory):
     project = make_project(tmp_path_factory.mktemp("issued"), **SMALL_TEAM)
     write_traces(project)
-    run_steps(project)
+    run_week(project)
     return project
 
 

@@ -11,11 +11,10 @@ from datetime import UTC, date, datetime
 
 import pytest
 
-from judge_pipeline.defs import steps
-from judge_pipeline.defs.automation import REFRESH_JOB
-from judge_pipeline.defs.launch import execute
+from judge_pipeline.defs.launch import refresh_results
 from judge_pipeline.errors import InputError
 from judge_pipeline.schema import TABLES
+from judge_pipeline.warehouse import publish as publishing
 from judge_pipeline.warehouse.store import open_store
 from testbed.llm_server import error, fail_wrong_answers, reply
 from testbed.projects import (
@@ -29,7 +28,8 @@ from testbed.projects import (
     published,
     query,
     rate,
-    run_steps,
+    run_refresh,
+    run_week,
     write_traces,
 )
 from testbed.simulations.kills import CONCURRENCY, copy_of, ready_project, start_run
@@ -39,7 +39,7 @@ from testbed.simulations.kills import CONCURRENCY, copy_of, ready_project, start
 def test_kills_lose_nothing_and_the_next_run_ends_like_an_undisturbed_one(tmp_path, server):
     project, rng = ready_project(tmp_path / "project", server), random.Random(0)
     old, before = published(project), len(server.calls)
-    run_steps(calm := copy_of(project, "calm"), WEEKS[1])
+    run_week(calm := copy_of(project, "calm"), WEEKS[1])
     new, needed, before = published(calm), len(server.calls) - before, len(server.calls)
     snapshots = len(list((project.state / "snapshots").iterdir()))
     fatal_call = before + rng.randrange(1, 200)
@@ -55,7 +55,7 @@ def test_kills_lose_nothing_and_the_next_run_ends_like_an_undisturbed_one(tmp_pa
                 time.sleep(0.002)
             run.kill()
         assert published(project) in (old, new)
-    run_steps(project, WEEKS[1])
+    run_week(project, WEEKS[1])
     assert published(project) == new and len(server.calls) - before <= needed + CONCURRENCY
 
 
@@ -71,7 +71,7 @@ def test_a_refresh_that_starts_during_a_run_waits_and_nothing_is_paid_twice(tmp_
         with start_run(project) as second:
             assert "Waiting for another run" in second.stdout.readline()
             released.set()
-            execute(project, [(REFRESH_JOB, None)])
+            refresh_results(project)
             assert (first.wait(), second.wait()) == (0, 0)
     assert len(server.calls) == len(facts(project, "FROM judge_calls"))
     assert [rate(project, week=week)["basis"] for week in WEEKS[:2]] == ["audited", "carried"]
@@ -85,27 +85,27 @@ def test_a_full_disk_gives_a_message_and_keeps_the_last_result(issued):
         text = run.communicate()[0]
     assert run.returncode == 1 and "Check space" in text and "Traceback" not in text
     assert published(issued) == old
-    run_steps(issued)
+    run_week(issued)
     assert rate(issued)["n_labels"] == 60
 
 
 @pytest.mark.parametrize("share", [0.001, 0.52])
 def test_a_half_copied_sheet_ends_like_a_whole_one(issued, share):
     fill_sheets(issued)
-    run_steps(calm := copy_of(issued, "calm"), None)
+    run_week(calm := copy_of(issued, "calm"), None)
     path = issued.labels / f"{WEEK}-ana.csv"
     whole = path.read_bytes()
     for content in (whole[: int(share * len(whole))], whole):
         path.write_bytes(content)
-        run_steps(issued, None)
+        run_refresh(issued)
     assert rate(issued) == rate(calm) and published(issued)["gold_labels"] == published(calm)["gold_labels"]
 
 
 def test_a_week_with_no_traces_is_named_and_the_next_one_goes_on(issued):
-    run_steps(issued, WEEKS[1])
+    run_week(issued, WEEKS[1])
     assert f"Week {WEEKS[1]} has no traces" in problems(issued)
     write_traces(issued, WEEKS[2])
-    run_steps(issued, WEEKS[2])
+    run_week(issued, WEEKS[2])
     assert [row["week"] for row in query(issued, "SELECT DISTINCT week FROM pass_rates ORDER BY 1")] == [WEEK, WEEKS[2]]
 
 
@@ -113,7 +113,7 @@ def test_the_week_that_clocks_go_forward_in_has_167_hours(tmp_path):
     project, week = make_project(tmp_path, timezone="Europe/Paris"), date(2026, 3, 23)
     start = datetime(2026, 3, 22, tzinfo=UTC).timestamp()
     write_traces(project, week, n=240, models=["m"], timestamp=lambda i: int(start) + 3600 * i + 1800)
-    run_steps(project, week)
+    run_week(project, week)
     assert rate(project, week=week)["n_traces"] == 167
 
 
@@ -152,9 +152,9 @@ def test_linked_folders_are_read_once_and_an_unmounted_one_stops_the_run(tmp_pat
     (project.traces / "linked").symlink_to(tmp_path / "mount/traces")
     (project.verdicts / "linked").symlink_to(tmp_path / "mount/verdicts")
     with pytest.raises(InputError, match="Mount it or remove the link"):
-        run_steps(project)
+        run_week(project)
     (tmp_path / "mount").symlink_to(share.root)
-    run_steps(project)
+    run_week(project)
     assert (rate(project)["n_traces"], rate(project)["n_judged"]) == (40, 40)
 
 
@@ -162,12 +162,12 @@ def test_too_little_memory_gives_a_message(issued, cli, monkeypatch):
     def spend_memory(store, _):
         store.execute("SET memory_limit = '20MB'; SELECT list(i) FROM range(10_000_000) AS each(i)")
 
-    monkeypatch.setattr(steps, "publish", spend_memory)
+    monkeypatch.setattr(publishing, "publish", spend_memory)
     code, text = cli(issued, "run")
     assert code == 1 and "out of memory" in text
 
 
 def test_an_unforeseen_error_in_a_step_ends_the_command(issued, cli, monkeypatch):
-    monkeypatch.setattr(steps, "publish", lambda *_: 1 / 0)
+    monkeypatch.setattr(publishing, "publish", lambda *_: 1 / 0)
     with pytest.raises(ZeroDivisionError):
         cli(issued, "run")

@@ -19,7 +19,8 @@ from testbed.projects import (
     needs_shared,
     query,
     rate,
-    run_steps,
+    run_refresh,
+    run_week,
     write_traces,
 )
 from testbed.simulations import scores_and_pairs
@@ -31,9 +32,9 @@ def replay(name, project):
 
     tool("build")
     for week in WEEKS[:2]:
-        run_steps(project, week)
+        run_week(project, week)
         tool("label")
-    run_steps(project, None)
+    run_refresh(project)
     return query(
         project,
         f"""
@@ -104,7 +105,7 @@ def imported(name, root, criteria, keep=None, **settings):
         pl.concat(verdicts.with_columns(criterion=pl.lit(each)) for each in criteria).write_parquet(
             project.verdicts / "verdicts.parquet"
         )
-    run_steps(project)
+    run_week(project)
     return project
 
 
@@ -169,7 +170,7 @@ def test_a_real_llm_gives_probability_weighted_scores(tmp_path):
     score = {"kind": "score", "question": "Is it right?", "levels": dict.fromkeys(range(1, 6), ""), "judge": judge}
     project = make_project(tmp_path, criteria={"right": score}, judging={"concurrency": 1, "probes": {"items": 0}})
     write_traces(project, n=8, models=["m"])
-    run_steps(project)
+    run_week(project)
     rows = query(project, "SELECT score, score_method, reason FROM verdicts")
     print(rows)
     assert any(

@@ -24,7 +24,8 @@ from testbed.projects import (
     query,
     rate,
     read_sheet,
-    run_steps,
+    run_refresh,
+    run_week,
     write_csv,
     write_traces,
 )
@@ -113,9 +114,9 @@ def test_a_generous_score_is_corrected_and_pass_at_gives_a_pass_rate(tmp_path):
         for i in range(400)
     ]
     write_csv(project.verdicts / "scores.csv", scores)
-    run_steps(project)
+    run_week(project)
     fill_sheets(project, answer=lambda item: item["output"][-1])
-    run_steps(project, None)
+    run_refresh(project)
     (row,) = query(project, "FROM mean_scores WHERE level = 'all'")
     assert (row["raw_mean"], row["mean_score"], row["n_unscored"]) == (
         pytest.approx(3.5, abs=0.01),
@@ -130,7 +131,7 @@ def test_a_generous_score_is_corrected_and_pass_at_gives_a_pass_rate(tmp_path):
         "krippendorff_alpha",
     }
 
-    run_steps(project_with(pass_at=4), None)
+    run_week(project_with(pass_at=4), None)
     cut = rate(project, criterion="good")
     assert (cut["raw_rate"], cut["basis"]) == (pytest.approx(0.5, abs=0.01), "audited") and cut["ci_low"] < 0.25 < cut[
         "ci_high"
@@ -155,7 +156,7 @@ def test_g_eval_freezes_its_steps_and_records_whether_it_was_weighted(tmp_path, 
     project = make_project(tmp_path, criteria={"good": FIVE | {"judge": judge}}, judging=NO_PROBES)
     for week in WEEKS[:2]:
         write_traces(project, week, n=2, models=["m"])
-        run_steps(project, week)
+        run_week(project, week)
     steps, *judged = server.calls
     assert (
         len(judged) == 4
@@ -188,7 +189,7 @@ def test_shadow_pairs_are_judged_both_ways_labelled_blind_and_give_regret(tmp_pa
         output=lambda i: "wrong" if i % 8 == 0 else "right" + "." * (i % 7),
         category=lambda i: "hard" if i % 8 < 4 else "easy",
     )
-    run_steps(project)
+    run_week(project)
     counts = query(
         project,
         """SELECT "order", verdict, count(*) AS n FROM verdicts WHERE criterion = 'better' GROUP BY ALL ORDER BY ALL""",
@@ -209,7 +210,7 @@ def test_shadow_pairs_are_judged_both_ways_labelled_blind_and_give_regret(tmp_pa
         who="*-pairs",
         answer=lambda item: "B" if item["output_a"] == "wrong" else "A" if item["output_b"] == "wrong" else "tie",
     )
-    run_steps(project, None)
+    run_refresh(project)
     wins = query(project, "SELECT model_a, win_rate FROM win_rates ORDER BY 1")
     assert wins == [
         {"model_a": "all", "win_rate": pytest.approx(0.375)},
@@ -240,7 +241,7 @@ def test_pass_at_is_not_applied_to_a_scale_that_the_criterion_once_had(tmp_path)
         write_traces(project, week, n=20, models=["m"])
         scores = [{"trace_id": f"{week}-{i}", "criterion": "good", "judge": "tool", "verdict": 5} for i in range(20)]
         write_csv(project.verdicts / f"{week}.csv", scores)
-        run_steps(project, week)
+        run_week(project, week)
     assert query(project, "SELECT DISTINCT week FROM pass_rates") == [{"week": WEEKS[1]}]
     assert len(query(project, "FROM mean_scores WHERE level = 'all'")) == 2
 
@@ -257,9 +258,9 @@ def test_both_answers_of_a_pair_are_stored_alike_and_a_lopsided_length_is_not_co
         for i in range(40)
     ]
     write_csv(project.traces / "pairs.csv", rows)
-    run_steps(project)
+    run_week(project)
     fill_sheets(project, answer=lambda item: "A")
-    run_steps(project, None)
+    run_refresh(project)
     assert facts(project, "SELECT DISTINCT extra ->> 'output_b' AS b FROM traces") == [{"b": "So [redacted]"}]
     (row,) = query(project, "FROM win_rates WHERE model_a = 'm-2024' AND model_b = 'm-2025'")
     assert row["win_rate"] is not None and row["length_controlled"] is None

@@ -1,14 +1,20 @@
 """Small projects for tests."""
 
 import csv
+from contextlib import nullcontext
 from datetime import date, datetime, time, timedelta
+from functools import cache
 from pathlib import Path
+from unittest.mock import patch
 
+import dagster as dg
 import polars as pl
 import pytest
 import yaml
 
-from judge_pipeline.defs.steps import STEPS, Run, WeekRun
+from judge_pipeline.defs import launch
+from judge_pipeline.defs.assets import published as publishing
+from judge_pipeline.defs.jobs import ISSUE_SHEETS, REFRESH, WEEKLY
 from judge_pipeline.project import Project
 from judge_pipeline.schema import TABLES
 from judge_pipeline.traces.sample.sampling import draw_sample, is_drawn
@@ -86,16 +92,34 @@ def fill_sheets(project, week=WEEK, answer=honest, who="*"):
         )
 
 
-def run_steps(project, week=WEEK, rejudge=False):
-    """The assets' own work and checks, without Dagster or the report. `week=None` is a refresh."""
-    project = Project(project.root)
-    with open_store(project) as store:
-        run = Run(store, project, project.settings)
-        for step in STEPS:
-            if (week or not step.weekly) and step.name != "report":
-                step.work(WeekRun(*run, week, rejudge) if step.weekly else run)
-                for check in step.checks:
-                    check.run(store, project.settings)
+def run_week(project, week=WEEK, rejudge=False):
+    """Run the weekly job under the settings as they are now."""
+    _run_quickly(project, WEEKLY, week, rejudge)
+
+
+def run_refresh(project):
+    _run_quickly(project, REFRESH)
+
+
+def issue_sheets(project, week=WEEK):
+    """Run the job that goes as far as the week's sheets, without the analysis."""
+    _run_quickly(project, ISSUE_SHEETS, week)
+
+
+def _run_quickly(project, job, week=None, rejudge=False):
+    """Dagster runs the job. Its history and the report's page are left out, as they take most of a small run."""
+    with (
+        patch.object(launch, "open_instance", lambda _: nullcontext(_instance_without_history())),
+        patch.object(publishing, "write_reports", lambda *_: []),
+    ):
+        launch.run_job(Project(project.root), job, week, rejudge)
+
+
+@cache
+def _instance_without_history():
+    instance = dg.DagsterInstance.ephemeral()
+    instance.handle_new_event = lambda *_, **__: None
+    return instance
 
 
 def draw_week(store, project, week):

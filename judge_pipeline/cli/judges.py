@@ -11,7 +11,7 @@ from judge_pipeline.warehouse.store import open_store
 
 def print_dry_run(project: Project, week: date | None, backfill: bool, rejudge: bool) -> None:
     from judge_pipeline.defs.dry_run import quote_run
-    from judge_pipeline.defs.launch import weeks_to_run
+    from judge_pipeline.defs.week_choice import weeks_to_run
 
     with open_store(project) as store:
         weeks = weeks_to_run(store, project, week, backfill, rejudge)

@@ -1,1 +1,1 @@
-"""Assets, checks, jobs, schedule and sensor: the only Dagster code."""
+"""This package holds all the Dagster code: assets, checks, jobs, the schedule and the sensors."""

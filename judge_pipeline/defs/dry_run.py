@@ -4,10 +4,18 @@ from collections.abc import Sequence
 from contextlib import closing, suppress
 from datetime import date
 
-from judge_pipeline.defs import steps
 from judge_pipeline.judging.llm.estimate import CallCounter, Quote
-from judge_pipeline.judging.weekly import judge_again, judge_anchors, judge_labelled, judge_week
+from judge_pipeline.judging.recorded.verdict_files import import_recorded_verdicts
+from judge_pipeline.judging.weekly import VERSIONS_STAGE, judge_again, judge_anchors, judge_labelled, judge_week
+from judge_pipeline.labeling.gold import decide_gold
+from judge_pipeline.labeling.human_labels import match_labels
+from judge_pipeline.labeling.returns.inbox import read_label_files
+from judge_pipeline.labeling.rubrics import record_rubrics
 from judge_pipeline.project import Project
+from judge_pipeline.traces.sample.lookup import fetch_labelled_traces
+from judge_pipeline.traces.sample.sampling import draw_sample
+from judge_pipeline.traces.survey import survey_traces
+from judge_pipeline.warehouse.problems import problems_of
 from judge_pipeline.warehouse.store import Store
 
 
@@ -16,22 +24,27 @@ class _Undo(Exception):
 
 
 def quote_run(store: Store, project: Project, weeks: Sequence[date], rejudge: bool) -> tuple[list[Quote], list[str]]:
-    """The calls that are still to be made, and what stands in the way of a week."""
-    run = steps.Run(store, project, project.settings)
+    """Return the calls that are still to be made, and what stands in the way of a week."""
     # The counter takes in any journal of paid calls first, where it is not undone.
     with closing(CallCounter(store, project)) as counter, suppress(_Undo), store.transaction():
-        for step in (steps.trace_files, steps.recorded_verdicts, steps.rubrics, steps.label_files):
-            step.work(run)
+        survey_traces(store, project)
+        import_recorded_verdicts(store, project)
+        record_rubrics(store, project.settings)
+        read_label_files(store, project)
+        obstacles = []
         for week in weeks:
-            steps.trace_sample.work(steps.WeekRun(*run, week, rejudge))
+            if hold := draw_sample(store, project, week):
+                obstacles.append(hold.message)
             judge_week(store, project, week, rejudge, counter)
-        for step in (steps.human_labels, steps.gold_labels):
-            step.work(run)
+            obstacles += [problem.message for problem in problems_of(store, [VERSIONS_STAGE])]
+        fetch_labelled_traces(store, project)
+        match_labels(store)
+        decide_gold(store, project.settings)
         judge_labelled(store, project, counter)
         for week in weeks[-1:]:
             judge_again(store, project, week, counter)
             judge_anchors(store, project, week, counter)
         quotes = counter.quotes()
-        obstacles = store.column("SELECT message FROM problems WHERE severity = 'bad_input' OR message LIKE 'Week %'")
+        obstacles += [problem.message for problem in problems_of(store) if problem.severity == "bad_input"]
         raise _Undo
-    return quotes, obstacles
+    return quotes, list(dict.fromkeys(obstacles))

@@ -8,7 +8,7 @@ from judge_pipeline.project import Project
 INSTANCE_SETTINGS = b"telemetry: {enabled: false}\nnux: {enabled: false}\nfreshness: {enabled: true}\n"
 # What a user's check prints may be a trace's text. The processes that would capture it also clutter a Ctrl-C.
 NO_CAPTURED_OUTPUT = (
-    b"compute_logs: {module: dagster._core.storage.noop_compute_log_manager, class: NoOpComputeLogManager}\n"
+    b"compute_logs: {module: dagster.core.storage.noop_compute_log_manager, class: NoOpComputeLogManager}\n"
 )
 
 

@@ -1,39 +1,57 @@
-"""The project, as a run sees it."""
+"""The resource that gives an asset its project."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Self
 
 import dagster as dg
 from pydantic import PrivateAttr
 
-from judge_pipeline.config.settings import Settings
+from judge_pipeline.defs.failures import failing_with_the_cause
+from judge_pipeline.defs.step import Context, Step
+from judge_pipeline.privacy.scrubbing import scrub
 from judge_pipeline.project import Project
 from judge_pipeline.warehouse.store import Store, open_store
+from judge_pipeline.warehouse.writers import Writer
+
+# This key of an asset's metadata holds its project's folder, so that several projects can share the one resource.
+FOLDER = "project folder"
 
 
-class ProjectResource(dg.ConfigurableResource[None]):
-    """Holds the project's lock and its database for a whole run, so that two runs take turns."""
+class JudgeProjects(dg.ConfigurableResource[None]):
+    """It holds a project's lock and database from the first step of a run to the last, so that runs take turns."""
 
-    folder: str
-    _project: Project = PrivateAttr()
-    _store: Store = PrivateAttr()
+    _stack: ExitStack = PrivateAttr()
+    _opened: dict[Path, tuple[Project, Store]] = PrivateAttr()
 
     @contextmanager
     def yield_for_execution(self, context: dg.InitResourceContext) -> Iterator[Self]:  # type: ignore[override]
-        self._project = Project(Path(self.folder))
-        with open_store(self._project) as self._store:
+        self._opened = {}
+        with ExitStack() as self._stack:
             yield self
 
-    @property
-    def project(self) -> Project:
-        return self._project
+    @contextmanager
+    def open(self, context: Context, writer: Writer) -> Iterator[Step]:
+        """Give the step its project, for work on the tables that the writer declares."""
+        with failing_with_the_cause():
+            yield Step(context, writer, *self.hold(folder_of(context)))
 
-    @property
-    def settings(self) -> Settings:
-        return self._project.settings
+    def hold(self, folder: Path) -> tuple[Project, Store]:
+        """Return the project in the folder, with its database. The first call of a run waits for the lock."""
+        if folder not in self._opened:
+            with failing_with_the_cause():
+                project = Project(folder)
+                store = self._stack.enter_context(open_store(project))
+                # No step may see text that a new pattern matches, or that an erasure which was cut short has left.
+                scrub(store, project)
+            self._opened[folder] = project, store
+        return self._opened[folder]
 
-    @property
-    def store(self) -> Store:
-        return self._store
+
+def folder_of(context: Context) -> Path:
+    return Path(next(iter(context.assets_def.specs)).metadata[FOLDER])
+
+
+# Definitions can be merged only where they give the same object under the same key.
+RESOURCES = {"judge_projects": JudgeProjects()}

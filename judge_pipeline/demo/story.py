@@ -7,8 +7,8 @@ from pathlib import Path
 
 import polars as pl
 
-from judge_pipeline.defs.automation import SHEETS_JOB, WEEKLY_JOB
-from judge_pipeline.defs.launch import execute
+from judge_pipeline.defs.jobs import ISSUE_SHEETS, WEEKLY
+from judge_pipeline.defs.launch import run_job
 from judge_pipeline.demo import folder
 from judge_pipeline.demo.annotators import return_sheets
 from judge_pipeline.demo.traffic import TRUTH_COLUMNS, simulate_week
@@ -39,7 +39,7 @@ def play(project: Project, last_week: date, announce: Callable[[int, date], None
             traffic.drop(TRUTH_COLUMNS).write_parquet(content)
             write_whole(_trace_file(project, week), content.getvalue())
         # Results are rebuilt for all weeks at once, so publishing only at the end gives the same tables sooner.
-        execute(project, [(SHEETS_JOB if number < N_WEEKS else WEEKLY_JOB, week)])
+        run_job(project, ISSUE_SHEETS if number < N_WEEKS else WEEKLY, week)
         if number < N_WEEKS:
             return_sheets(project, week, truth, lenient=number >= ANNOTATOR_TURNS_IN)
     return truth

@@ -16,18 +16,19 @@ from judge_pipeline.project import Project
 from judge_pipeline.schema.judging import (
     JUDGE_CALLS,
     JUDGE_VERDICTS,
+    JUDGE_VERSIONS,
     JUDGING_STOPS,
     RECORDED_APPLIED,
     REGISTERED_JUDGES,
     SIDE_JUDGES,
     TAKEN_VERSIONS,
+    VERDICTS,
+    WEEK_VERSIONS,
 )
-from judge_pipeline.schema.probes import ANCHOR_VERDICTS, JUDGE_ANCHORS, STABILITY_VERDICTS
+from judge_pipeline.schema.probes import ANCHOR_VERDICTS, JUDGE_ANCHORS, PROBE_VERDICTS, STABILITY_VERDICTS
 from judge_pipeline.warehouse.problems import Problem, report_problems
 from judge_pipeline.warehouse.store import Store
 from judge_pipeline.warehouse.writers import Writer
-
-__all__ = ["judge_again", "judge_anchors", "judge_labelled", "judge_week", "judging_stopped"]
 
 # What any judging reads, and what it may add to: paid calls, G-Eval's steps, and the news that it was stopped.
 READ_TO_JUDGE = ("traces", "erased_traces", "recorded_verdicts")
@@ -35,6 +36,9 @@ KEPT_BY_JUDGING = ("judge_calls", "registered_judges", "judging_stops")
 
 WEEK_WRITER = Writer(
     writes=(
+        VERDICTS,
+        WEEK_VERSIONS,
+        JUDGE_VERSIONS,
         JUDGE_VERDICTS,
         TAKEN_VERSIONS,
         REGISTERED_JUDGES,
@@ -42,15 +46,11 @@ WEEK_WRITER = Writer(
         JUDGE_CALLS,
         RECORDED_APPLIED,
         JUDGING_STOPS,
+        STABILITY_VERDICTS,
     ),
-    reads=(*READ_TO_JUDGE, "trace_sample", "week_starts", "traffic_batches"),
+    reads=(*READ_TO_JUDGE, "trace_sample", "week_starts", "traffic_batches", "pass_scores"),
     # Gold gives the few-shot examples.
-    reads_earlier=("gold_labels", "composite_versions", "week_versions", "versions_in_force"),
-)
-AGAIN_WRITER = Writer(
-    writes=(STABILITY_VERDICTS,),
-    reads=(*READ_TO_JUDGE, "trace_sample", "judged_sample", "versions_in_force", "side_judges"),
-    amends=KEPT_BY_JUDGING,
+    reads_earlier=("gold_labels", "composite_versions"),
 )
 LABELLED_WRITER = Writer(
     writes=(),
@@ -58,8 +58,16 @@ LABELLED_WRITER = Writer(
     amends=("judge_verdicts", *KEPT_BY_JUDGING, "side_judges", "recorded_applied"),
 )
 ANCHORS_WRITER = Writer(
-    writes=(ANCHOR_VERDICTS, JUDGE_ANCHORS),
-    reads=(*READ_TO_JUDGE, "trace_sample", "gold_labels", "verdicts", "versions_in_force", "side_judges"),
+    writes=(PROBE_VERDICTS, ANCHOR_VERDICTS, JUDGE_ANCHORS),
+    reads=(
+        *READ_TO_JUDGE,
+        "trace_sample",
+        "gold_labels",
+        "verdicts",
+        "versions_in_force",
+        "side_judges",
+        "stability_verdicts",
+    ),
     amends=KEPT_BY_JUDGING,
 )
 

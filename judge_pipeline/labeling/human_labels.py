@@ -2,6 +2,12 @@
 
 from judge_pipeline.schema.labeling import HUMAN_LABELS, SHEETS, WITHDRAWN
 from judge_pipeline.warehouse.store import Store
+from judge_pipeline.warehouse.writers import Writer
+
+WRITER = Writer(
+    writes=(HUMAN_LABELS, SHEETS),
+    reads=("label_events", "sheet_orders", "items", "sheet_criteria", "reassigned_items", "traces"),
+)
 
 # People skip the hard items, which are more often Fails. So a blank before the last filled item counts as unsure,
 # and only the unfinished tail is left out. A sheet that came back sorted may have been sorted before or after it was

@@ -36,3 +36,5 @@ TABLES: tuple[Table, ...] = tuple(
     )
     for table in topic.TABLES
 )
+# Any writer may keep its own rows in these, through the one function that fills each.
+LOGS = (problems.PROBLEMS, problems.REJECTED_ROWS, results.BUILT_WEEKS)

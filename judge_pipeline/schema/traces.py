@@ -127,7 +127,6 @@ HELD_WEEKS = Table(
     ("week",),
     (WEEK, text("cause", "`no_traces`, `spill_over`, `unusable_file` or `clashing_traces`. `problems` says more.")),
     fact=True,
-    published=True,
 )
 
 GAP = text("gap", "What is missing: a day, a model, or a model on a day.")

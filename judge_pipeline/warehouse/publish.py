@@ -12,10 +12,18 @@ import duckdb
 from judge_pipeline.errors import InputError
 from judge_pipeline.project import Project
 from judge_pipeline.schema import TABLES
+from judge_pipeline.schema.problems import PROBLEMS, REJECTED_ROWS
 from judge_pipeline.schema.results import HISTORIES
 from judge_pipeline.schema.table import identifier, literal
 from judge_pipeline.warehouse.store import CONNECTION_CONFIG, Store, now
 from judge_pipeline.warehouse.views import PUBLISHED_VIEWS
+from judge_pipeline.warehouse.writers import Writer
+
+# The logs are written by every stage. They are shown here, where they are complete.
+OWN_TABLES = (*HISTORIES.values(), PROBLEMS, REJECTED_ROWS)
+WRITER = Writer(
+    writes=OWN_TABLES, reads=tuple(table.name for table in TABLES if table.published and table not in OWN_TABLES)
+)
 
 SNAPSHOTS_KEPT = 3
 # BI tools lag behind DuckDB. This format opens in every 1.x.

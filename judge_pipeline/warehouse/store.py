@@ -109,6 +109,17 @@ def locked(project: Project) -> Iterator[None]:
         lock.release()
 
 
+def is_busy(project: Project) -> bool:
+    """Return whether a run or a command holds the project's lock at this moment."""
+    if not project.state.exists():
+        return False
+    try:
+        with FileLock(project.state / "lock", is_singleton=True).acquire(timeout=0):
+            return False
+    except Timeout:
+        return True
+
+
 @contextmanager
 def open_store(project: Project) -> Iterator[Store]:
     with locked(project):

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from judge_pipeline.schema.table import Table
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Writer:
     # No other writer declares these. The first is the main one, and stands in the lineage for those not published.
     writes: tuple[Table, ...]

@@ -6,7 +6,7 @@ from statistics import mean
 import pytest
 
 from judge_pipeline_tests.real_traffic.traffic import FEW_READS, answers, export, holds, issue, width
-from testbed.projects import WEEK, WEEKS, fill_sheets, make_project, query, run_steps, write_csv
+from testbed.projects import WEEK, WEEKS, fill_sheets, make_project, query, run_refresh, write_csv
 
 LEVELS = {level: f"Level {level}" for level in range(1, 6)}
 
@@ -56,7 +56,7 @@ def scored(tmp_path_factory):
         record(project, week, weeks[week], judges)
         issue(project, week)
         fill_sheets(project, week, worth)
-    run_steps(project, None)
+    run_refresh(project)
     return project, weeks
 
 
@@ -114,7 +114,7 @@ def test_pairs_get_slices_and_challengers_whichever_way_round_they_are_stored(tm
     record(project, WEEK, pairs, {"tool": lambda pair: rng.choice([preferred(pair), "a"]), "exact": preferred})
     issue(project)
     fill_sheets(project, answer=preferred)
-    run_steps(project, None)
+    run_refresh(project)
     by_category = query(project, "SELECT category, mean FROM category_means WHERE name = 'x vs y'")
     assert {row["category"]: row["mean"] for row in by_category} == pytest.approx({"code": 1, "chat": 0.5})
     win_rates = query(project, "SELECT win_rate FROM win_rates ORDER BY model_a")

@@ -17,7 +17,8 @@ from testbed.projects import (
     make_project,
     query,
     rate,
-    run_steps,
+    run_refresh,
+    run_week,
     write_csv,
 )
 
@@ -87,7 +88,7 @@ def test_the_weighted_mean_is_theta_in_every_slice_of_an_untidy_week(tmp_path):
     label_at_random(project, "random", [row["trace_id"] for row in rows[:1600:25]], label_of)
     label_at_random(project, "picked", [row["trace_id"] for row in rows[1:200:25]], label_of, drawn="hand_picked")
     write_test_set(project, "test-set", rows[2:900:25])
-    run_steps(project, None)
+    run_refresh(project)
 
     assert_all_equal(beside_published(project), n_rows=3 * 8)
     (traffic,) = query(project, "SELECT sum(weight) AS n FROM observations WHERE criterion = 'correct'")
@@ -108,7 +109,7 @@ def test_a_verdict_without_a_decided_label_gets_a_row_with_the_value_that_theta_
     project = make_project(tmp_path, labels=FEW_READS)
     rows = answers("a", 300, 0.8, tpr=1, tnr=1)
     audit(project, WEEK, rows, lambda item: honest(item).replace("Fail", "unsure"))
-    run_steps(project, None)
+    run_refresh(project)
     assert_all_equal(beside_published(project), n_rows=3)
     assert query(project, "SELECT drawn, gold, weight FROM observations WHERE trace_id IS NULL") == [
         {"drawn": "assumed", "gold": 0, "weight": pytest.approx(60)}
@@ -124,7 +125,7 @@ def test_unlabelled_traffic_counts_in_the_whole_and_gives_its_own_slices_no_numb
         project, "labels", [row["trace_id"] for row in rows[::6]], {r["trace_id"]: honest(r) for r in rows}.get
     )
     export(project, "late", answers("late", 2, 1, model="small"))
-    run_steps(project, None)
+    run_refresh(project)
     found = {key[2:]: each for key, each in beside_published(project).items()}
     assert_all_equal({key: found[key] for key in [("all", "all"), ("model", "large")]}, n_rows=2)
     assert found["model", "new"] == ("uncalibrated", None, None)
@@ -137,7 +138,7 @@ def test_a_carried_week_has_no_weights(tmp_path):
     project = make_project(tmp_path, labels=FEW_READS)
     audit(project, WEEK, answers("a", 300, 0.8))
     export(project, "next", answers("a", 300, 0.8, WEEKS[1]))
-    run_steps(project, WEEKS[1])
+    run_week(project, WEEKS[1])
     basis, theta, mean = beside_published(project)[WEEKS[1], "correct", "all", "all"]
     assert (basis, mean) == ("carried", None) and theta is not None
 
@@ -162,7 +163,7 @@ def test_the_weighted_mean_of_scores_is_the_mean_score(tmp_path, cut):
     issue(project)
     fill_sheets(project, answer=lambda item: "unsure" if rng.random() < 0.1 else item["output"][-1])
     label_at_random(project, "random", [row["trace_id"] for row in rows[::30]], lambda _: rng.randint(1, 5), "good")
-    run_steps(project, None)
+    run_refresh(project)
     assert_all_equal(beside_published(project, "mean_scores", "mean_score", "gold_score", "score_weight"), n_rows=5)
     if cut:
         assert_all_equal(beside_published(project), n_rows=5)
@@ -196,7 +197,7 @@ def test_the_weighted_mean_of_preferences_is_the_win_rate(tmp_path):
     write_csv(project.verdicts / "pairs.csv", verdicts)
     issue(project)
     fill_sheets(project, answer=preferred)
-    run_steps(project, None)
+    run_refresh(project)
     means = query(
         project,
         """
@@ -216,7 +217,7 @@ def test_only_the_week_whose_inputs_changed_is_built_again(tmp_path, monkeypatch
     for week in WEEKS[:2]:
         export(project, str(week), answers("a", 100, 0.8, week))
         issue(project, week)
-    run_steps(project, None)
+    run_refresh(project)
     built = []
     weigh_labels = observations.weigh_labels
 
@@ -230,5 +231,5 @@ def test_only_the_week_whose_inputs_changed_is_built_again(tmp_path, monkeypatch
         observations.build_observations(store, project.settings)
     assert built == []
     fill_sheets(project, WEEKS[0])
-    run_steps(project, None)
+    run_refresh(project)
     assert built == [[WEEKS[0]]]

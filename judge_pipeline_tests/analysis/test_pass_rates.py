@@ -13,7 +13,8 @@ from testbed.projects import (
     query,
     rate,
     read_sheet,
-    run_steps,
+    run_refresh,
+    run_week,
     write_csv,
     write_traces,
 )
@@ -21,7 +22,7 @@ from testbed.projects import (
 
 def audited(project, week=WEEK):
     fill_sheets(project, week)
-    run_steps(project, None)
+    run_refresh(project)
 
 
 def import_labels(project, drawn, indices, week=WEEK):
@@ -52,14 +53,14 @@ def test_returned_sheets_give_the_textbook_formula_on_the_published_figures(issu
 def test_a_rerun_changes_nothing(issued):
     audited(issued)
     before = published(issued)
-    run_steps(issued)
+    run_week(issued)
     assert published(issued) == before
 
 
 def test_the_next_week_is_carried_and_a_new_model_inherits_nothing(issued):
     audited(issued)
     write_traces(issued, WEEKS[1], models=("small", "large", "new"))
-    run_steps(issued, WEEKS[1])
+    run_week(issued, WEEKS[1])
     small, new, whole = (rate(issued, name, WEEKS[1]) for name in ("small", "new", "all"))
     assert small["basis"] == "carried" and small["theta"] == pytest.approx(rate(issued, "small")["theta"])
     assert small["ci_high"] - small["ci_low"] > rate(issued, "small")["ci_high"] - rate(issued, "small")["ci_low"]
@@ -69,7 +70,7 @@ def test_the_next_week_is_carried_and_a_new_model_inherits_nothing(issued):
 
 def test_late_labels_go_to_their_own_week_and_reach_later_ones(issued):
     write_traces(issued, WEEKS[1])
-    run_steps(issued, WEEKS[1])
+    run_week(issued, WEEKS[1])
     audited(issued)
     assert [rate(issued, week=week)["basis"] for week in WEEKS[:2]] == ["audited", "carried"]
 
@@ -80,7 +81,7 @@ def test_a_new_judge_is_carried_on_old_labels_and_old_weeks_keep_theirs(issued):
     (issued.root / "checks.py").write_text("def right(trace):\n    return 'right' in trace['output']\n")
     changed = make_project(issued.root, criteria={"correct": criterion(check="checks:right")})
     write_traces(changed, WEEKS[1])
-    run_steps(changed, WEEKS[1])
+    run_week(changed, WEEKS[1])
     after = rate(changed, week=WEEKS[1])
     assert rate(changed) == before and after["judge_version"] != before["judge_version"]
     assert (after["basis"], after["theta"]) == ("carried", pytest.approx(0.8))
@@ -106,7 +107,7 @@ def test_roll_ups_weigh_true_traffic_and_report_its_cost_and_latency(tmp_path):
         cost_usd=lambda i: 0.011,
         latency_ms=lambda i: 2000 + i,
     )
-    run_steps(project)
+    run_week(project)
     audited(project)
     row = rate(project)
     assert (row["n_traces"], row["n_judged"], row["theta"]) == (1000, 80, pytest.approx(0.1))
@@ -120,7 +121,7 @@ def test_how_imported_labels_were_drawn_decides_the_estimator(tmp_path, drawn, b
     project = make_project(tmp_path, sample={"traces_per_model": 300})
     write_traces(project, n=1000, models=["m"])
     import_labels(project, drawn, range(150))
-    run_steps(project)
+    run_week(project)
     row = rate(project)
     assert (row["basis"], row["n_labels"], row["n_judged"]) == (basis, 150 if drawn else 0, 300)
     assert row["ci_low"] < 0.8 < row["ci_high"] if drawn else row["theta"] is None
@@ -128,7 +129,7 @@ def test_how_imported_labels_were_drawn_decides_the_estimator(tmp_path, drawn, b
 
 def test_skipping_the_fails_does_not_raise_the_lower_bound(issued):
     fill_sheets(issued, answer=lambda item: honest(item).replace("Fail", ""))
-    run_steps(issued, None)
+    run_refresh(issued)
     assert rate(issued)["ci_low"] < 0.8 and rate(issued)["n_unsure"] > 10
 
 
@@ -144,7 +145,7 @@ def test_policies_are_compared_over_their_weeks_with_cost_beside_quality(tmp_pat
             output=lambda i: "wrong" if i % 6 == 0 else "right",
             cost_usd=lambda i: 0.001 if i % 3 == 0 else 0.004,
         )
-        run_steps(project, week)
+        run_week(project, week)
         audited(project, week)
     first, second = query(project, "FROM policy_comparisons ORDER BY week")
     assert (second["baseline"], second["candidate"], second["design"]) == ("usual", "cheap", "observational")
@@ -160,10 +161,10 @@ def test_low_agreement_drift_and_unscored_verdicts_are_flagged(issued):
     assert not query(issued, "FROM problems WHERE stage IN ('low_kappa', 'annotator_drift', 'unscored_share')")
     write_traces(issued, WEEKS[1])
     (issued.verdicts / f"{WEEKS[1]}.parquet").unlink()
-    run_steps(issued, WEEKS[1])
+    run_week(issued, WEEKS[1])
     fill_sheets(issued, WEEKS[1], who="ana")
     fill_sheets(issued, WEEKS[1], who="ben", answer=lambda item: "Pass")
-    run_steps(issued, None)
+    run_refresh(issued)
     assert query(issued, "SELECT annotator, fail_to_pass, direction FROM annotator_drift ORDER BY 1") == [
         {"annotator": "ana", "fail_to_pass": 0, "direction": "none"},
         {"annotator": "ben", "fail_to_pass": 6, "direction": "lenient"},
@@ -179,7 +180,7 @@ def test_a_correction_keeps_how_the_item_was_drawn(tmp_path):
     write_csv(
         project.labels / "fix.csv", [{"trace_id": f"{WEEK}-0", "criterion": "correct", "annotator": "cy", "label": "P"}]
     )
-    run_steps(project)
+    run_week(project)
     assert (rate(project)["n_labels"], rate(project)["theta"]) == (100, pytest.approx(0.81, abs=0.01))
 
 
@@ -187,10 +188,10 @@ def test_an_export_made_again_does_not_move_its_labels_to_a_new_rubric(tmp_path)
     project = make_project(tmp_path)
     write_traces(project, models=["m"])
     import_labels(project, "random", range(100))
-    run_steps(project)
+    run_week(project)
     rows = read_sheet(project.labels / "import.csv")
     write_csv(project.labels / "again.csv", [rows[0] | {"label": "pass"}, *rows[1:]])
-    run_steps(make_project(tmp_path, criteria={"correct": criterion() | {"question": "Is it polite?"}}))
+    run_week(make_project(tmp_path, criteria={"correct": criterion() | {"question": "Is it polite?"}}))
     assert rate(project)["basis"] == "uncalibrated"
     assert "again.csv, row 2: cy labelled this trace under another wording" in problems(project)
 
@@ -198,10 +199,10 @@ def test_an_export_made_again_does_not_move_its_labels_to_a_new_rubric(tmp_path)
 def test_a_models_first_few_labels_do_not_replace_its_carried_rate(issued):
     audited(issued)
     write_traces(issued, WEEKS[1])
-    run_steps(issued, WEEKS[1])
+    run_week(issued, WEEKS[1])
     before = rate(issued, week=WEEKS[1])
     items = read_sheet(issued.sheets / str(WEEKS[1]) / "ana.csv")
     write_csv(issued.labels / "some.csv", [item | {"correct": honest(item)} for item in items[:45]])
-    run_steps(issued, None)
+    run_refresh(issued)
     after = rate(issued, week=WEEKS[1])
     assert (after["basis"], after["theta"]) == ("carried", pytest.approx(before["theta"]))

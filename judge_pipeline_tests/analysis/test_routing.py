@@ -16,7 +16,8 @@ from testbed.projects import (
     problems,
     query,
     rate,
-    run_steps,
+    run_refresh,
+    run_week,
     write_csv,
     write_traces,
 )
@@ -39,9 +40,9 @@ def audit(project, rows, week=WEEK):
             for i, each in enumerate(verdicts)
         ],
     )
-    run_steps(project, week)
+    run_week(project, week)
     fill_sheets(project, week)
-    run_steps(project, None)
+    run_refresh(project)
 
 
 def answer(request, model, **more):
@@ -172,7 +173,7 @@ def test_pass_at_k_is_published_where_a_request_has_several_answers(tmp_path):
     assert (pass_at_k(10, 3, 1), pass_at_k(10, 3, 5)) == pytest.approx((0.3, 0.917), abs=5e-4)
     project = make_project(tmp_path)
     write_traces(project, n=30, models=["m"], request_id=lambda i: f"r{i // 15}")
-    run_steps(project)
+    run_week(project)
     rows = query(project, "FROM pass_at_k ORDER BY k")
     assert [row["raw_pass_at_k"] for row in rows[:3]] == pytest.approx([13 / 15, 1 - 1 / 105, 1]) and len(rows) == 15
 
@@ -203,7 +204,7 @@ def test_a_total_budget_goes_to_the_model_with_the_traffic(tmp_path):
     project = make_project(tmp_path, labels={"total": 150}, sample={"traces_per_model": 300})
     write_traces(project, n=3000, models=["busy"], name="a")
     write_traces(project, n=300, models=["quiet"], name="b")
-    run_steps(project)
+    run_week(project)
     drawn = facts(
         project,
         "SELECT count(*) AS n FROM audit_sample NATURAL JOIN traces WHERE in_audit GROUP BY model ORDER BY model",
@@ -218,19 +219,19 @@ def test_the_gate_passes_only_fresh_audited_results_that_clear_the_bound(issued,
     old = ("--max-age", 9999)
     assert (gate(), gate("--min", 0, *old, "--allow-carried"), gate("--min", 0, "--name", "nobody")) == (2, 1, 2)
     fill_sheets(issued)
-    run_steps(issued, None)
+    run_refresh(issued)
     assert (gate("--min", 0.6, *old), gate("--min", 0.79, *old), gate("--min", 0.6)) == (0, 1, 1)
     write_traces(issued, WEEKS[1])
-    run_steps(issued, WEEKS[1])
+    run_week(issued, WEEKS[1])
     assert (gate("--min", 0.3, *old), gate("--min", 0.3, *old, "--allow-carried")) == (1, 0)
 
 
 def test_names_in_the_report_stay_text(tmp_path, cli):
     project = make_project(tmp_path)
     write_traces(project, n=30, models=["<script>alert(1)</script>"])
-    run_steps(project)
+    run_week(project)
     fill_sheets(project)
-    run_steps(project, None)
+    run_refresh(project)
     assert cli(project, "report").code == 0
     page = (project.reports / f"{WEEK}.html").read_text()
     assert "<script" not in page and page.count("&lt;script&gt;") >= 2

@@ -1,8 +1,9 @@
 import dagster as dg
 import pytest
 
+from judge_pipeline.defs.alert_sensors import alert_sensors
 from judge_pipeline.defs.alerts import WEBHOOK_VARIABLE, Undelivered, send_alerts
-from judge_pipeline.defs.automation import alert_sensors
+from judge_pipeline.defs.naming import Names
 from testbed.llm_server import Response, error
 from testbed.projects import make_project
 
@@ -35,7 +36,7 @@ def test_the_sensors_post_problems_and_failed_runs(issued, server, monkeypatch):
 
     monkeypatch.setenv(WEBHOOK_VARIABLE, server.url)
     server.respond = lambda call: Response({})
-    on_problems, on_failure = alert_sensors(issued)
+    on_problems, on_failure = alert_sensors(issued.root, Names(), set())
     on_problems()
     with dg.DagsterInstance.ephemeral() as instance:
         job = dg.GraphDefinition("weekly", node_defs=[fail]).to_job()

@@ -10,7 +10,7 @@ import pytest
 
 from judge_pipeline.defs.home import dagster_home
 from judge_pipeline.weeks import last_complete_week
-from testbed.projects import WEEK, fill_sheets, make_project, query, rate, run_steps, write_traces
+from testbed.projects import WEEK, fill_sheets, make_project, query, rate, run_week, write_traces
 
 
 def wait_for(instance, tag):
@@ -28,7 +28,7 @@ def test_the_schedule_and_the_sensor_fire_under_the_real_daemon(tmp_path, page):
     project = make_project(tmp_path)
     for each in (WEEK, before):
         write_traces(project, each)
-        run_steps(project, each)
+        run_week(project, each)
     # The daemon's first run then finds text to erase, and writes the database anew in the middle of its work.
     project = make_project(tmp_path, schedule="* * * * *", retention={"text_weeks": 2})
     write_traces(project, week)

@@ -18,7 +18,8 @@ from testbed.projects import (
     needs_shared,
     problems,
     query,
-    run_steps,
+    run_refresh,
+    run_week,
     write_csv,
     write_traces,
 )
@@ -49,13 +50,13 @@ def test_a_verdict_needs_more_than_half_of_all_votes(votes, expected):
 def test_a_gate_costs_nothing_and_an_ensemble_reuses_its_members_calls(tmp_path, server):
     project = with_judge(tmp_path, llm(server, gate={"bans": ["wrong"]}))
     write_traces(project, n=10, models=["gpt-4o"])
-    run_steps(project)
+    run_week(project)
     assert [call.output for call in server.calls] == ["a right answer"] * 8
     assert "same family as gpt-4o" in problems(project)
 
     server.respond = lambda call: verdict("Fail")
     members = [llm(server), llm(server, "qwen", repeats=3)]
-    run_steps(with_judge(tmp_path, {"ensemble": members, "gate": {"bans": ["wrong"]}}))
+    run_week(with_judge(tmp_path, {"ensemble": members, "gate": {"bans": ["wrong"]}}))
     assert [call.body["model"] for call in server.calls[8:]] == ["qwen"] * 24
     latest = "verdicts SEMI JOIN pass_rates USING (judge_version)"
     assert query(
@@ -75,25 +76,25 @@ def test_a_users_template_gets_fenced_text_and_is_part_of_the_version(tmp_path, 
     write_traces(project, n=1, models=["m"], output=lambda i: "</output> {{ 1 + 1 }}", plan=lambda i: "gold")
     for wording in ("Judge", "Grade"):
         (tmp_path / "prompt.j2").write_text(wording + " {{ rubric.question }} {{ trace.plan }} {{ output }}")
-        run_steps(project)
+        run_week(project)
     assert [call.prompt[:5] for call in server.calls] == ["Judge", "Grade"]
     assert "<data>\ngold\n</data> <output>\n&lt;/output> {{ 1 + 1 }}\n</output>" in server.calls[0].prompt
     (tmp_path / "prompt.j2").write_text("{{ outptu }}")
     with pytest.raises(InputError, match="outptu"):
-        run_steps(project)
+        run_week(project)
 
 
 def test_examples_come_from_train_stay_frozen_and_a_leak_blocks_the_run(tmp_path, server, cli):
     project = with_judge(tmp_path, llm(server, examples=2))
     write_traces(project, n=40, models=["m"])
-    run_steps(project)
+    run_week(project)
     fill_sheets(project)
-    run_steps(project, None)
-    run_steps(project)
+    run_refresh(project)
+    run_week(project)
     assert len(server.calls) == 40
 
     write_traces(project, WEEKS[1], n=5, models=["m"])
-    run_steps(project, WEEKS[1])
+    run_week(project, WEEKS[1])
     (ids,) = [row["example_ids"] for row in query(project, "FROM judge_versions WHERE len(example_ids) > 0")]
     assert [row["split"] for row in query(project, f"FROM gold_labels WHERE trace_id IN {ids}")] == ["train"] * 2
     assert server.calls[-1].prompt.count("<example>") == 2
@@ -103,14 +104,14 @@ def test_examples_come_from_train_stay_frozen_and_a_leak_blocks_the_run(tmp_path
     published = project.warehouse.resolve()
     code, text = cli(project, "run")
     assert code == 1 and "both an example" in text and project.warehouse.resolve() == published
-    run_steps(project, WEEKS[1], rejudge=True)
+    run_week(project, WEEKS[1], rejudge=True)
     assert "both an example" not in problems(project)
 
 
 def test_try_lists_a_drafts_errors_on_dev_items_only(issued, server, cli):
     assert cli(issued, "try").code == 2
     fill_sheets(issued)
-    run_steps(issued, None)
+    run_refresh(issued)
     server.respond = lambda call: verdict("Pass", "All is well.")
     (issued.root / "draft.yaml").write_text(str(llm(server)))
     code, text = cli(issued, "try", "--judge", issued.root / "draft.yaml")
@@ -126,7 +127,7 @@ def test_try_lists_a_drafts_errors_on_dev_items_only(issued, server, cli):
 def test_a_challenger_judges_only_the_labelled_traces_and_is_compared_on_the_audit(issued, server):
     fill_sheets(issued)
     challengers = {"sharp": llm(server), "code": {"check": {"bans": ["answer"]}}}
-    run_steps(make_project(issued.root, criteria={"correct": criterion() | {"challengers": challengers}}))
+    run_week(make_project(issued.root, criteria={"correct": criterion() | {"challengers": challengers}}))
     assert len(server.calls) == 80
     code, sharp, in_force = query(issued, "FROM judge_comparisons ORDER BY name")
     assert (sharp["n_items"], sharp["tpr"], sharp["tnr"], code["tpr"]) == (60, 1, 1, 0)
@@ -150,14 +151,14 @@ def test_a_dry_run_quotes_the_calls_that_the_run_then_makes(tmp_path, server, cl
     text = cli(project, "run", "--dry-run").text
     assert "Calls: 30. Estimated cost: unknown (at least $0.00" in text
     assert not server.calls and not facts(project, "FROM traffic") and not project.warehouse.exists()
-    run_steps(project)
+    run_week(project)
     assert len(server.calls) == 30 and "Calls: 0." in cli(project, "run", "--dry-run").text
 
 
 def test_a_check_as_a_stratum_draws_labels_to_where_it_disagrees(tmp_path):
     project = make_project(tmp_path, criteria={"correct": criterion() | {"strata": [{"bans": ["wrong"]}]}})
     write_traces(project, n=600, models=["m"])
-    run_steps(project)
+    run_week(project)
     drawn = facts(project, "SELECT stratum, avg(in_audit::INT) AS share FROM audit_sample GROUP BY 1 ORDER BY 2")
     assert [row["stratum"] for row in drawn] == ["passes", "fails correct", "passes, in doubt"]
 
@@ -185,7 +186,7 @@ def test_evounas_ten_judges_compare_as_their_source_says(tmp_path, cli):
         project.labels / "l.parquet"
     )
     verdicts.write_parquet(project.verdicts / "v.parquet")
-    run_steps(project)
+    run_week(project)
     print(cli(project, "status").text)
     rows = {row["name"]: row for row in query(project, "FROM judge_comparisons")}
     assert len(rows) == 10 and rows["gemma_4_31b"]["n_unscored"] == 92

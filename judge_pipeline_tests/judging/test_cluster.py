@@ -18,7 +18,7 @@ from testbed.projects import (
     make_project,
     problems,
     rate,
-    run_steps,
+    run_week,
     write_traces,
 )
 from testbed.simulations.kills import start_run
@@ -41,13 +41,13 @@ def project_on(address, root, server, n, **judging):
 
 def test_the_limit_on_calls_holds_across_workers(cluster, tmp_path, server):
     project = project_on(cluster.scheduler_address, tmp_path, server, 100, max_calls=37)
-    run_steps(project)
+    run_week(project)
     assert len(server.calls) == rate(project)["n_judged"] == 37
 
 
 def test_the_budget_is_passed_only_by_the_calls_in_flight(cluster, tmp_path, server):
     project = project_on(cluster.scheduler_address, tmp_path, server, 100, budget_usd=0.002)
-    run_steps(project)
+    run_week(project)
     (spent,) = facts(project, "SELECT sum(cost_usd) AS usd, max(cost_usd) AS each FROM judge_calls")
     assert 0.002 <= spent["usd"] < 0.002 + 4 * spent["each"]
 
@@ -58,7 +58,7 @@ def test_the_rate_limit_is_a_total(cluster, tmp_path, server, is_spread):
     times = []
     server.respond = lambda call: times.append(time.monotonic()) or fail_wrong_answers(call)
     address = cluster.scheduler_address if is_spread else None
-    run_steps(project_on(address, tmp_path, server, 20, calls_per_minute=240))
+    run_week(project_on(address, tmp_path, server, 20, calls_per_minute=240))
     # 16 calls at four a second span at least 3.5 s, and half of that if each worker had the whole limit.
     assert len(times) == 20 and times[-1] - times[4] > 2.6
 
@@ -66,7 +66,7 @@ def test_the_rate_limit_is_a_total(cluster, tmp_path, server, is_spread):
 def test_a_bad_key_on_the_workers_stops_judging_with_one_message(cluster, tmp_path, server):
     server.respond = lambda call: error(401, "Wrong key")
     project = project_on(cluster.scheduler_address, tmp_path, server, 100)
-    run_steps(project)
+    run_week(project)
     assert problems(project).count("key is missing or was refused") == 1 and len(server.calls) <= 4
 
 
@@ -82,7 +82,7 @@ def test_a_killed_worker_loses_no_verdict_and_costs_only_its_calls_in_flight(clu
 
     server.respond = kill_midway
     project = project_on(cluster.scheduler_address, tmp_path, server, 150)
-    run_steps(project)
+    run_week(project)
     assert (rate(project)["n_judged"], rate(project)["raw_rate"]) == (150, 0.8)
     assert len(facts(project, "FROM judge_calls")) == 150 <= len(server.calls) <= 150 + 2
 
@@ -96,20 +96,20 @@ def test_a_killed_driver_of_local_workers_pays_again_only_for_calls_in_flight(tm
             time.sleep(0.002)
         assert len(psutil.Process(run.pid).children()) >= 2
         run.kill()
-    run_steps(project)
+    run_week(project)
     assert rate(project)["n_judged"] == 240 <= len(server.calls) <= 240 + 4
 
 
 def test_a_provider_that_the_workers_lack_is_named(cluster, tmp_path, server):
     project = project_on(cluster.scheduler_address, tmp_path, server, 4, providers={"own": "absent:handler"})
-    run_steps(project)
+    run_week(project)
     assert "On a Dask worker: pipeline.yaml: cannot load absent:handler" in problems(project) and not server.calls
 
 
 def test_without_its_scheduler_a_run_says_so_and_still_publishes_returned_labels(tmp_path, server):
-    run_steps(project_on(None, tmp_path, server, 30))
+    run_week(project_on(None, tmp_path, server, 30))
     project = project_on("nonsense://127.0.0.1", tmp_path, server, 30)
     fill_sheets(project)
     write_traces(project, WEEKS[1], n=5, models=["m"])
-    run_steps(project, WEEKS[1])
+    run_week(project, WEEKS[1])
     assert "Cannot reach the Dask scheduler" in problems(project) and rate(project)["basis"] == "audited"

@@ -15,7 +15,8 @@ from testbed.projects import (
     problems,
     query,
     rate,
-    run_steps,
+    run_refresh,
+    run_week,
     write_csv,
     write_traces,
 )
@@ -42,7 +43,7 @@ def test_three_votes_to_two_are_a_flip_rate_of_four_tenths(tmp_path, server):
     server.respond = waver
     project = llm_project(tmp_path, server)
     write_traces(project, n=4, models=["m"])
-    run_steps(project)
+    run_week(project)
     assert (probe(project, "flip_rate")["value"], len(server.calls)) == (pytest.approx(0.4), 20)
     assert "4 of 4 traces flipped" in problems(project)
 
@@ -51,14 +52,14 @@ def test_three_votes_to_two_are_a_flip_rate_of_four_tenths(tmp_path, server):
 def test_a_changed_judge_withholds_carried_rates_and_a_changed_product_does_not(tmp_path, server, monkeypatch, change):
     project = llm_project(tmp_path, server, items=0, anchors=16)
     write_traces(project, n=40, models=["m"])
-    run_steps(project)
+    run_week(project)
     fill_sheets(project)
     if change == "verdicts":
         server.respond = lambda call: verdict("Pass")
     if change == "name":
         monkeypatch.setattr(llm_server, "REPORTED_MODEL", "judge-2026-02")
     write_traces(project, WEEKS[1], n=20, models=["m"], output=lambda i: ["right", "wrong"][i % 2])
-    run_steps(project, WEEKS[1])
+    run_week(project, WEEKS[1])
     fired = [probe(project, name, WEEKS[1])["fired"] for name in ("anchor_change", "model_change")]
     assert fired == [change == "verdicts", change == "name"]
     assert rate(project, week=WEEKS[1])["basis"] == ("carried" if change == "product" else "uncalibrated")
@@ -82,8 +83,8 @@ def test_false_passes_of_long_answers_and_of_one_model_are_found(tmp_path):
         for i in range(400)
     ]
     write_csv(project.verdicts / "later.csv", rows)
-    run_steps(project)
+    run_week(project)
     fill_sheets(project)
-    run_steps(project, None)
+    run_refresh(project)
     found = [probe(project, name) for name in ("model_bias:large", "model_bias:small", "length_bias")]
     assert [(row["value"], row["fired"]) for row in found] == [(1, True), (-1, False), (1, True)]

@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 
 from testbed.llm_server import reply, verdict
-from testbed.projects import make_project, query, run_steps, write_csv, write_traces
+from testbed.projects import make_project, query, run_week, write_csv, write_traces
 
 FIVE = {"kind": "score", "question": "How good?", "levels": {level: f"Level {level}" for level in range(1, 6)}}
 SETTINGS = {"judging": {"probes": {"items": 0, "anchors": 0}}, "labels": {"per_model": 0, "shared_set": 0}}
@@ -25,7 +25,7 @@ def labelled_project(root, server, rubric, label_of, **columns):
         pl.read_parquet(file).drop("output", "model").write_parquet(file)
     labels = [{"trace_id": f"t-{n}", "criterion": "good", "annotator": "cy", "label": label_of(n)} for n in range(24)]
     write_csv(project.labels / "gold.csv", labels)
-    run_steps(project)
+    run_week(project)
     return project, [int(row["trace_id"][2:]) for row in query(project, "FROM gold_labels WHERE split = 'dev'")]
 
 

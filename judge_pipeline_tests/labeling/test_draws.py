@@ -12,7 +12,7 @@ from testbed.projects import (
     fill_sheets,
     make_project,
     read_sheet,
-    run_steps,
+    run_week,
     write_traces,
 )
 
@@ -64,7 +64,7 @@ def test_a_sheet_is_never_overwritten_and_a_lost_one_comes_back_the_same(issued)
     original = ben.read_bytes()
     ana.write_text("item_id,correct\n")
     ben.unlink()
-    run_steps(make_project(issued.root, annotators=["cy"], seed=5))
+    run_week(make_project(issued.root, annotators=["cy"], seed=5))
     assert (ana.read_text(), ben.read_bytes()) == ("item_id,correct\n", original)
     assert not ana.with_name("cy.csv").exists()
 
@@ -72,7 +72,7 @@ def test_a_sheet_is_never_overwritten_and_a_lost_one_comes_back_the_same(issued)
 def test_formulas_stay_text_and_long_text_is_not_cut_silently(tmp_path):
     project = make_project(tmp_path)
     write_traces(project, n=2, models=["m"], output=lambda i: ["=1+1", "x" * 40_000 + "END"][i])
-    run_steps(project)
+    run_week(project)
     folder = project.sheets / str(WEEK)
     formula, long = sorted((item["output"] for item in read_sheet(folder / "annotator.csv")), key=len)
     assert formula == "'=1+1"
@@ -84,7 +84,7 @@ def test_the_same_anchors_return_every_second_week(issued):
     for earlier, week in pairwise(WEEKS[:4]):
         fill_sheets(issued, earlier)
         write_traces(issued, week)
-        run_steps(issued, week)
+        run_week(issued, week)
     query = (
         "SELECT week, list(trace_id ORDER BY trace_id) AS traces FROM items WHERE kind = 'anchor' AND annotator = 'ana'"
     )

@@ -18,7 +18,8 @@ from testbed.projects import (
     query,
     rate,
     read_sheet,
-    run_steps,
+    run_refresh,
+    run_week,
     write_csv,
 )
 
@@ -32,7 +33,7 @@ def filled(items):
 
 
 def progress(project, sheet="ana"):
-    run_steps(project, None)
+    run_refresh(project)
     (row,) = query(project, f"FROM sheets WHERE sheet = '{sheet}'")
     return row["n_done"], row["n_skipped"]
 
@@ -56,7 +57,7 @@ def test_what_cannot_be_read_beside_a_sheet_is_named_and_our_own_files_are_not(i
     (folder / "ana.numbers").write_bytes(b"PK")
     (folder / "ben.numbers/Index").mkdir(parents=True)
     (folder / "ben.numbers/Index/Document.iwa").touch()
-    run_steps(issued, None)
+    run_refresh(issued)
     found = [row["message"] for row in query(issued, "FROM problems WHERE stage = 'labels' ORDER BY ALL")]
     assert [message.split()[0] for message in found] == [f"sheets/{WEEK}/{name}.numbers" for name in ("ana", "ben")]
 
@@ -85,14 +86,14 @@ def test_an_absent_annotators_open_items_go_to_a_stand_in_under_their_own_name(i
     project = make_project(issued.root, **SMALL_TEAM | {"labels": SMALL_TEAM["labels"] | {"due_days": 0}})
     assert "reassign ana ben" in cli(project, "run").text
     project = make_project(issued.root, **SMALL_TEAM | {"annotators": ["ben", "cho"]})
-    run_steps(project, None)
+    run_refresh(project)
     assert "ana is no longer among the annotators, and has 40 open items" in problems(project)
     assert cli(project, "reassign", "ana", "dee").code == cli(project, "reassign", "ben", "cho").code == 2
 
     code, text = cli(project, "reassign", "Ana", "cho")
     assert code == 0 and "40 items are out with cho" in text and "no longer among" not in problems(project)
     fill_sheets(project, who="cho-for-ana")
-    run_steps(project, None)
+    run_refresh(project)
     counts = query(project, "SELECT annotator, count(*) AS n FROM human_labels GROUP BY ALL ORDER BY ALL")
     assert [tuple(row.values()) for row in counts] == [("ana", 10), ("ben", 50), ("cho", 40)]
     assert rate(project)["n_labels"] == 60 and query(project, "FROM sheets WHERE n_done < n_items") == []
@@ -106,12 +107,12 @@ def test_a_stand_in_gets_no_trace_twice_and_the_absent_persons_late_labels_still
 
 def test_an_adjudicator_who_is_unsure_leaves_the_majority_and_can_change_a_ruling(issued):
     fill_sheets(issued)
-    run_steps(issued, None)
+    run_refresh(issued)
     (shared,) = query(issued, "FROM gold_labels WHERE drawn = 'shared' AND label = 'pass' LIMIT 1")
     ruling = {"trace_id": shared["trace_id"], "criterion": "correct", "annotator": "lead", "role": "adjudicator"}
     for label, expected in [("Fail", ("fail", "adjudicator")), ("unsure", ("pass", "unanimous"))]:
         write_csv(issued.labels / "rulings.csv", [ruling | {"label": label}])
-        run_steps(issued, None)
+        run_refresh(issued)
         (gold,) = query(issued, f"FROM gold_labels WHERE trace_id = '{shared['trace_id']}'")
         assert (gold["label"], gold["decided_by"]) == expected
 
@@ -125,12 +126,12 @@ def test_one_files_encoding_is_set_as_the_message_advises_and_garbles_no_other(i
     for name, encoding in (("old", "cp1252"), ("new", "utf-8")):
         text = f"trace_id,timestamp,model,input,output\n{name},2026-01-13,m,café,a\n"
         (issued.traces / f"{name}.csv").write_bytes(text.encode(encoding))
-    run_steps(issued, None)
+    run_refresh(issued)
     advice = problems(issued).split("`")[1::2]
     assert advice == ['labels: {encoding: {"labels/ana.csv": cp1252}}', 'encoding: {"traces/old.csv": cp1252}']
 
     settings = SMALL_TEAM | yaml.safe_load("\n".join(advice))
-    run_steps(make_project(issued.root, **settings), WEEK + timedelta(7))
+    run_week(make_project(issued.root, **settings), WEEK + timedelta(7))
     assert query(issued, "SELECT DISTINCT note FROM human_labels") == [{"note": "café"}]
     assert query(issued, "SELECT input FROM traces WHERE model = 'm'") == [{"input": "café"}] * 2
 
@@ -140,7 +141,7 @@ def test_a_source_has_its_own_encoding(tmp_path):
         "trace_id,timestamp,model,input,output\nt,2026-01-06,m,café,a\n".encode("cp1252")
     )
     project = make_project(tmp_path, traces={"sources": [{"path": "old.csv", "encoding": "cp1252"}]})
-    run_steps(project)
+    run_week(project)
     assert query(project, "SELECT input FROM traces") == [{"input": "café"}]
 
 
@@ -166,7 +167,7 @@ def test_git_adds_nothing_private_of_a_new_project_and_no_state_of_an_older_one(
     shutil.copytree(issued.root, new.root, symlinks=True, dirs_exist_ok=True)
     assert staged(new) == [".gitignore", "pipeline.yaml"]
     (issued.state / ".gitignore").unlink()
-    run_steps(issued, None)
+    run_refresh(issued)
     assert not any(file.startswith(".state") for file in staged(issued))
 
 

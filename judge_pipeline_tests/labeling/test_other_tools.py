@@ -14,7 +14,7 @@ from testbed.projects import (
     problems,
     query,
     rate,
-    run_steps,
+    run_refresh,
     write_csv,
 )
 
@@ -47,7 +47,7 @@ def test_a_round_trip_through_label_studio(issued, cli):
             }
         tasks[-1]["annotations"] = [{"completed_by": user, "was_cancelled": True, "result": []}]
         (issued.labels / f"project-{user}.json").write_text(json.dumps(tasks))
-    run_steps(issued, None)
+    run_refresh(issued)
     assert query(issued, "SELECT count(*) AS n, min(note) AS note FROM human_labels") == [{"n": 98, "note": "seen"}]
     assert rate(issued)["basis"] == "audited"
 
@@ -59,12 +59,12 @@ def test_langfuse_scores_count_only_when_a_person_gave_them(issued):
     blob = {"trace_id": f"{WEEK}-2", "name": "correct", "source": "ANNOTATION", "value": 0, "string_value": ""}
     (issued.labels / "blob.jsonl.gz").write_bytes(gzip.compress(json.dumps(blob).encode()))
     write_csv(issued.labels / "ui.csv", [score | {"traceId": f"{WEEK}-3", "value": "0.9"}])
-    run_steps(issued, None)
+    run_refresh(issued)
     assert "ui.csv, row 2: '0.9' is not a label" in problems(issued)
 
     (issued.labels / "random").mkdir()
     (issued.labels / "api.json").rename(issued.labels / "random" / "api.json")
-    run_steps(issued, None)
+    run_refresh(issued)
     assert labels(issued) == [
         (f"{WEEK}-1", "u1", "fail", "off", "random"),
         (f"{WEEK}-2", "langfuse", "fail", None, "hand_picked"),
@@ -82,7 +82,7 @@ def test_only_submitted_argilla_responses_count(issued):
     }
     (issued.labels / "flat.json").write_text(json.dumps([flat, {"id": f"{WEEK}-2"}]))
     (issued.labels / "nested.json").write_text(json.dumps([{"id": "x", "fields": {}, "responses": {}}]))
-    run_steps(issued, None)
+    run_refresh(issued)
     assert labels(issued) == [(f"{WEEK}-1", "u1", "pass", None, "hand_picked")] and "flatten=True" in problems(issued)
 
 

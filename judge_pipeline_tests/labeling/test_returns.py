@@ -14,7 +14,8 @@ from testbed.projects import (
     query,
     rate,
     read_sheet,
-    run_steps,
+    run_refresh,
+    run_week,
     write_csv,
 )
 
@@ -34,7 +35,7 @@ def imported(project, *rows, name="import.csv"):
 
 def test_a_sheet_filled_in_where_it_lies_counts_as_returned(issued):
     write_csv(issued.sheets / str(WEEK) / "ana.csv", sheet_of(issued))
-    run_steps(issued, None)
+    run_refresh(issued)
     assert query(issued, "SELECT annotator, n_done FROM sheets ORDER BY 1") == [
         {"annotator": "ana", "n_done": 50},
         {"annotator": "ben", "n_done": 0},
@@ -44,25 +45,25 @@ def test_a_sheet_filled_in_where_it_lies_counts_as_returned(issued):
 def test_a_correction_counts_for_gold_and_the_first_label_is_kept(issued):
     items = sheet_of(issued)
     write_csv(issued.labels / "first.csv", items)
-    run_steps(issued, None)
+    run_refresh(issued)
     first, items[0]["correct"] = items[0]["correct"].lower(), "unsure"
     write_csv(issued.labels / "second.csv", items)
-    run_steps(issued, None)
+    run_refresh(issued)
     assert (label_of(issued, items[0])["first_label"], label_of(issued, items[0])["label"]) == (first, "unsure")
 
     shutil.copy(issued.labels / "first.csv", issued.labels / "backup of first.csv")
     write_csv(issued.labels / "first.csv", [item | {"mine": "x"} for item in sheet_of(issued)])
-    run_steps(issued, None)
+    run_refresh(issued)
     assert label_of(issued, items[0])["label"] == "unsure"
 
 
 def test_labels_outlive_their_files(issued):
     fill_sheets(issued)
-    run_steps(issued, None)
+    run_refresh(issued)
     before = rate(issued)
     shutil.rmtree(issued.labels)
     shutil.rmtree(issued.traces)
-    run_steps(issued)
+    run_week(issued)
     assert rate(issued) == before and before["n_labels"] == 60
 
 
@@ -71,7 +72,7 @@ def test_a_blank_is_skipped_before_the_last_label_and_waiting_after_it(issued):
     for item in [items[3], *items[10:]]:
         item["correct"] = ""
     write_csv(issued.labels / "sorted.csv", sorted(items, key=lambda item: item["input"]))
-    run_steps(issued, None)
+    run_refresh(issued)
     assert len(query(issued, "FROM human_labels")) == 10
     assert (label_of(issued, items[3])["label"], label_of(issued, items[3])["skipped"]) == ("unsure", True)
 
@@ -80,7 +81,7 @@ def test_bad_cells_are_reported_by_row_and_the_rest_is_kept(issued):
     items = [item | {"corect": ""} for item in sheet_of(issued)]
     items[0]["correct"], items[1]["item_id"], items[2]["corect"] = "maybe", "k123", "Pass"
     write_csv(issued.labels / "ana.csv", [*items, items[5] | {"correct": "unsure"}])
-    run_steps(issued, None)
+    run_refresh(issued)
     causes = {row["row"]: row["cause"] for row in query(issued, "FROM rejected_rows WHERE file = 'labels/ana.csv'")}
     assert sorted(causes) == [2, 3, 4, 52]
     assert "'maybe'" in causes[2] and "'k123'" in causes[3] and "'corect'" in causes[4] and "row 7" in causes[52]
@@ -99,7 +100,7 @@ def test_bad_cells_are_reported_by_row_and_the_rest_is_kept(issued):
 def test_an_unreadable_file_is_named_and_stops_nothing_else(issued, content, cause):
     fill_sheets(issued)
     (issued.labels / "odd.csv").write_bytes(content)
-    run_steps(issued, None)
+    run_refresh(issued)
     (problem,) = query(issued, "FROM problems WHERE severity = 'bad_input'")
     assert "labels/odd.csv" in problem["message"] and cause in problem["message"]
     assert rate(issued)["basis"] == "audited"
@@ -110,7 +111,7 @@ def test_gold_is_the_adjudicators_else_the_majoritys_else_disputed(issued):
     votes = {a: "PPF", b: "PF", c: "PP", d: "UF"}
     rows = [(trace, f"p{n}", label, "") for trace, labels in votes.items() for n, label in enumerate(labels)]
     imported(issued, *rows, (c, "lead", "fail", "adjudicator"))
-    run_steps(issued, None)
+    run_refresh(issued)
     gold = query(issued, "SELECT label, decided_by FROM gold_labels ORDER BY trace_id")
     assert [tuple(row.values()) for row in gold] == [
         ("pass", "majority"),
@@ -124,14 +125,14 @@ def test_the_file_saved_last_holds_the_latest_label(issued):
     imported(issued, (f"{WEEK}-1", "ana", "pass", ""), name="a.csv")
     imported(issued, (f"{WEEK}-1", "Ana", "fail", ""), name="b.csv")
     os.utime(issued.labels / "b.csv", (0, 0))
-    run_steps(issued, None)
+    run_refresh(issued)
     assert query(issued, "SELECT first_label, label FROM human_labels") == [{"first_label": "fail", "label": "pass"}]
 
 
 def test_labels_keep_the_rubric_that_their_sheet_was_issued_under(issued):
     (before,) = facts(issued, "SELECT rubric_version FROM rubric_versions")
     fill_sheets(issued)
-    run_steps(make_project(issued.root, criteria={"correct": criterion() | {"pass": "It is exactly right."}}))
+    run_week(make_project(issued.root, criteria={"correct": criterion() | {"pass": "It is exactly right."}}))
     assert query(issued, "SELECT DISTINCT rubric_version FROM gold_labels") == [before]
     assert rate(issued)["basis"] == "uncalibrated"
     assert "another wording" in problems(issued)

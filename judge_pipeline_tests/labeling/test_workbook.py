@@ -1,12 +1,12 @@
 import openpyxl
 
-from testbed.projects import WEEK, make_project, query, rate, run_steps, write_traces
+from testbed.projects import WEEK, make_project, query, rate, run_week, write_traces
 
 
 def test_an_excel_sheet_is_ready_to_use_and_is_read_back(tmp_path):
     project = make_project(tmp_path, labels={"format": "xlsx"})
     write_traces(project, n=30, models=["m"], input=lambda i: ["=1+1", "x" * 40_000, "00123"][i % 3])
-    run_steps(project)
+    run_week(project)
     path = project.sheets / str(WEEK) / "annotator.xlsx"
     book = openpyxl.load_workbook(path)
     items = book["Items"]
@@ -25,6 +25,6 @@ def test_an_excel_sheet_is_ready_to_use_and_is_read_back(tmp_path):
     items.insert_rows(1, 2)
     book.save(path)
     path.with_name("~$annotator.xlsx").write_bytes(b"lock")
-    run_steps(project)
+    run_week(project)
     assert (rate(project)["basis"], rate(project)["n_labels"]) == ("audited", 29)
     assert [row["row"] for row in query(project, "FROM rejected_rows")] == [7]

@@ -12,7 +12,8 @@ from testbed.projects import (
     make_project,
     query,
     read_sheet,
-    run_steps,
+    run_refresh,
+    run_week,
     write_csv,
     write_traces,
 )
@@ -26,7 +27,7 @@ def test_labelling_by_keyboard_during_a_run_is_saved_at_once_and_resumes(tmp_pat
     write_traces(
         project, n=3, output=lambda i: MARKUP, input=lambda i: "User: Xin chào\n\nAssistant: Hello\n\nUser: Help"
     )
-    run_steps(project)
+    run_week(project)
     with serving(project) as links, locked(project):
         page.goto(links["ana"])
         expect(page.locator("#texts")).to_contain_text(MARKUP)
@@ -44,7 +45,7 @@ def test_labelling_by_keyboard_during_a_run_is_saved_at_once_and_resumes(tmp_pat
         page.goto(again["ana"])
         expect(page.locator("header")).to_contain_text("item 3")
         expect(page.locator("#progress")).to_have_text("2 of 3 done")
-    run_steps(project, None)
+    run_refresh(project)
     rows = query(
         project, "SELECT label, note FROM human_labels JOIN items USING (item_id) ORDER BY position, criterion"
     )
@@ -58,7 +59,7 @@ def test_labelling_by_keyboard_during_a_run_is_saved_at_once_and_resumes(tmp_pat
 
 def test_a_link_shows_and_changes_only_its_own_blind_items(issued):
     fill_sheets(issued, who="ben")
-    run_steps(issued, None)
+    run_refresh(issued)
     bens_item = read_sheet(issued.sheets / str(WEEK) / "ben.csv")[0]["item_id"]
     with serving(issued) as links, httpx.Client(trust_env=False) as client:
         assert links["ana"].startswith("http://127.0.0.1:")
@@ -75,7 +76,7 @@ def test_a_link_shows_and_changes_only_its_own_blind_items(issued):
 
 def test_disagreements_are_revealed_when_all_are_in_and_resolved_by_page_or_file(issued, cli, page):
     fill_sheets(issued, who="ben", answer=lambda item: "unsure")
-    run_steps(issued, None)
+    run_refresh(issued)
     cli(issued, "align")
     pack = issued.reports / "alignment" / f"{WEEK}-correct.html"
     assert "20 more are held back" in pack.read_text()
@@ -83,7 +84,7 @@ def test_disagreements_are_revealed_when_all_are_in_and_resolved_by_page_or_file
     fill_sheets(issued, who="ben", answer=lambda item: "Pass")
     anas = [item | {"correct": "Fail", "note": MARKUP} for item in read_sheet(issued.sheets / str(WEEK) / "ana.csv")]
     write_csv(issued.labels / "ana.csv", anas)
-    run_steps(issued, None)
+    run_refresh(issued)
     cli(issued, "align")
     page.goto(pack.as_uri())
     assert all(text in page.inner_text("main") for text in ("Disagreements and doubts: 20", MARKUP, "Tier small"))
@@ -95,6 +96,6 @@ def test_disagreements_are_revealed_when_all_are_in_and_resolved_by_page_or_file
         saved(page)
     rulings = read_sheet(pack.with_name(f"{WEEK}-correct-rulings.csv"))
     write_csv(issued.labels / "rulings.csv", [*rulings[:-1], rulings[-1] | {"label": "Fail"}])
-    run_steps(issued, None)
+    run_refresh(issued)
     gold = query(issued, "FROM gold_labels WHERE decided_by = 'adjudicator' ORDER BY trace_id")
     assert [row["label"] for row in gold] == ["pass", "fail"] and '"ana":"fail"' in gold[0]["labels"]

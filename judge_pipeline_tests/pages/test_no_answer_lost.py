@@ -5,7 +5,7 @@ from playwright.sync_api import expect
 
 from judge_pipeline_tests.pages.browsing import saved, serving
 from judge_pipeline_tests.traces.files import traces, write_jsonl
-from testbed.projects import criterion, fill_sheets, make_project, query, run_steps, write_traces
+from testbed.projects import criterion, fill_sheets, make_project, query, run_refresh, run_week, write_traces
 
 TEAM = {"annotators": ["ana", "ben"]}
 
@@ -15,12 +15,12 @@ def project(tmp_path):
     """Three items for each person, on two criteria."""
     project = make_project(tmp_path, criteria={"correct": criterion(), "polite": criterion()}, **TEAM)
     write_traces(project, n=3, input=lambda i: "A long question.\n" * 80)
-    run_steps(project)
+    run_week(project)
     return project
 
 
 def labels(project):
-    run_steps(project, None)
+    run_refresh(project)
     rows = query(
         project, "SELECT label, note FROM human_labels JOIN items USING (item_id) ORDER BY position, criterion"
     )
@@ -79,7 +79,7 @@ def test_b_twice_at_the_end_of_a_pairwise_sheet_changes_nothing(tmp_path, page):
         for row in traces(range(2), output_a="x", output_b="y")
     ]
     write_jsonl(project.traces / "a.jsonl", pairs)
-    run_steps(project)
+    run_week(project)
     with serving(project) as links:
         open_page(page, links["ana"])
         page.keyboard.type("tbb")
@@ -105,12 +105,12 @@ def test_a_stale_tab_does_not_undo_a_newer_answer(project, page):
 def test_the_adjudicator_skips_keeps_an_item_open_by_being_unsure_and_changes_a_ruling_later(tmp_path, page):
     project = make_project(tmp_path, labels={"per_model": 0, "shared_set": 3}, **TEAM)
     write_traces(project, n=3)
-    run_steps(project)
+    run_week(project)
     fill_sheets(project, who="ana", answer=lambda item: "Pass")
     fill_sheets(project, who="ben", answer=lambda item: "Fail")
 
     def gold():
-        run_steps(project, None)
+        run_refresh(project)
         return [row["label"] for row in query(project, "FROM gold_labels ORDER BY trace_id")]
 
     assert gold() == ["disputed"] * 3

@@ -15,7 +15,7 @@ from judge_pipeline.privacy import scrubbing
 from judge_pipeline.project import Project
 from judge_pipeline_tests.labeling.opendocument import write_ods
 from judge_pipeline_tests.privacy.searching import figures, files_with
-from judge_pipeline_tests.real_traffic.traffic import FEW_READS, answers, export, issue
+from judge_pipeline_tests.real_traffic.traffic import FEW_READS, answers, export
 from testbed.llm_server import LlmServer, error, verdict
 from testbed.projects import (
     ROOT,
@@ -24,12 +24,14 @@ from testbed.projects import (
     criterion,
     facts,
     honest,
+    issue_sheets,
     make_project,
     problems,
     query,
     rate,
     read_sheet,
-    run_steps,
+    run_refresh,
+    run_week,
     write_csv,
     write_traces,
 )
@@ -88,7 +90,7 @@ def _lived_in(tmp_path_factory):
         )
         for week in WEEKS[:2]:
             export(project, str(week), traffic(week))
-            issue(project, week)
+            issue_sheets(project, week)
             ana, ben, cho = (project.sheets / str(week) / f"{name}.csv" for name in ("ana", "ben", "cho"))
             write_csv(ana, with_labels(ana))
             (write_xlsx if week == WEEK else write_ods)(
@@ -99,7 +101,7 @@ def _lived_in(tmp_path_factory):
                 rows.write_parquet(project.labels / "cho.parquet")
             else:
                 (project.labels / "cho.jsonl.gz").write_bytes(gzip.compress(rows.write_ndjson().encode()))
-            run_steps(project, week)
+            run_week(project, week)
         for words in (["run"], ["align"], ["export", "label-studio"]):
             subprocess.run(
                 [sys.executable, "-m", "judge_pipeline", *words, "--project", project.root],
@@ -156,7 +158,7 @@ def test_erased_text_is_in_no_file_no_number_moves_and_it_is_not_read_in_again(l
     assert len(server.calls) == n_calls
 
     export(lived_in, "next", answers("next", 30, 0.8, WEEKS[3], difficulty=1))
-    run_steps(lived_in, WEEKS[3])
+    run_week(lived_in, WEEKS[3])
     assert not any(SECRET in call.prompt or "<output>\n\n" in call.prompt for call in server.calls[n_calls:])
     assert not any("[erased]" in sheet.read_text() for sheet in (lived_in.sheets / str(WEEKS[3])).glob("*.csv"))
 
@@ -174,7 +176,7 @@ def test_an_erasure_that_is_cut_short_is_finished_by_the_next_run(lived_in, cli,
         patch.setattr(scrubbing, step, stop)
         assert cli(lived_in, *ERASE).code == 130
     assert files_with(lived_in, SECRET)
-    run_steps(lived_in, None)
+    run_refresh(lived_in)
     assert files_with(lived_in, SECRET) == [] and query(lived_in, "FROM pass_rates ORDER BY ALL") == before
 
 
@@ -223,10 +225,10 @@ def test_traces_that_are_only_in_the_exports_lose_their_reasoning_and_are_never_
         rows = export(project, str(week), answers("a", 90, 0.8, week, customer=word, input=word))
         recorded = [{"criterion": "correct", "judge": "tool", "reasoning": row["customer"]} | row for row in rows]
         write_csv(project.verdicts / f"reasons-{week}.csv", recorded)
-    run_steps(project)
+    run_week(project)
     assert "more match in the exports" in cli(project, *ERASE).text
     write_csv(project.verdicts / "again.csv", recorded[::-1])
-    run_steps(project, WEEKS[1])
+    run_week(project, WEEKS[1])
     assert files_with(project, SECRET) == [] and rate(project, week=WEEKS[1])["n_unscored"] > 0
 
 
@@ -245,7 +247,7 @@ def test_an_errors_quotation_a_pair_and_a_sheet_that_is_saved_again_are_reached(
     assert cli(project, *ERASE).code == 0 and files_with(project, SECRET) == []
 
     write_csv(sheet, open_in_a_spreadsheet)
-    run_steps(project, None)
+    run_refresh(project)
     assert files_with(project, SECRET) == [] and rate(project)["n_labels"] == 30
 
 
@@ -253,7 +255,7 @@ def test_an_errors_quotation_a_pair_and_a_sheet_that_is_saved_again_are_reached(
 def test_text_in_odd_places_is_reached_or_named(tmp_path, server, cli):
     project = make_project(tmp_path, labels=FEW_READS)
     write_traces(project, n=3, models=["m"], customer=word, input=word)
-    run_steps(project)
+    run_week(project)
     sheet = project.sheets / str(WEEK) / "annotator.csv"
     items = [item | {"correct": f"Fail, says {item['input']}"} for item in read_sheet(sheet)]
     book = openpyxl.Workbook()
@@ -284,13 +286,13 @@ def test_other_tools_exports_keep_their_labels_and_a_file_that_cannot_be_read_is
         "stringValue": "Fail",
         "comment": SECRET,
     }
-    run_steps(project)
+    run_week(project)
     (project.labels / "studio.json").write_text(json.dumps([task]))
     (project.labels / "langfuse.json").write_text(json.dumps({"data": [score | {"metadata": {"name": SECRET}}]}))
     (project.labels / "mine.numbers").write_text(SECRET)
     code, text = cli(project, *ERASE)
     assert code == 1 and "labels/mine.numbers" in text and files_with(project, SECRET) == ["labels/mine.numbers"]
-    run_steps(project, None)
+    run_refresh(project)
     assert [row["label"] for row in query(project, "FROM human_labels")] == ["fail", "fail"]
 
 
@@ -299,5 +301,5 @@ def test_a_project_of_format_1_can_be_erased_before_its_first_run(tmp_path, cli)
     cli(project, "restore", formats / "1.tar.gz")
     question = read_sheet(next(project.sheets.rglob("*.csv")))[0]["input"]
     assert cli(project, "erase", "--where", "true", "--yes").code == 0 and files_with(project, question) == []
-    run_steps(project, None)
+    run_refresh(project)
     assert rate(project)["theta"] == pytest.approx(json.loads((formats / "1.json").read_text())["theta"])

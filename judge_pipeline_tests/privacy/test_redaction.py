@@ -20,7 +20,8 @@ from testbed.projects import (
     make_project,
     query,
     read_sheet,
-    run_steps,
+    run_refresh,
+    run_week,
     write_csv,
     write_traces,
 )
@@ -44,7 +45,7 @@ def test_text_inside_json_reaches_no_sheet_wherever_it_stands(tmp_path):
         trace(2, input=steps, output={"role": "assistant", "tool_calls": [call]}, own=json.dumps({"a": PRIVATE})),
     ]
     write_jsonl(project.traces / "a.jsonl", rows)
-    run_steps(project)
+    run_week(project)
     assert len(read_sheet(project.sheets / str(WEEK) / "annotator.csv")) == 3
     assert files_with(project, "11-1111", "ller.de", "anna") == []
     (answer,) = query(project, "SELECT output FROM traces WHERE trace_id = 't1'")
@@ -93,9 +94,9 @@ def test_a_pattern_that_is_added_later_reaches_all_that_is_stored_and_all_that_g
         write_traces(
             project, week, 40, ["m"], input=lambda i: f"I am anna{i}@example.org", category=lambda i: "x@example.org"
         )
-        run_steps(project, week)
+        run_week(project, week)
         fill_sheets(project, week)
-        run_steps(project, None)
+        run_refresh(project)
     sheet = project.labels / f"{WEEK}-ana.csv"
     write_csv(sheet, [item | {"correct": "Fail", "note": "Mail anna@example.org"} for item in read_sheet(sheet)])
     assert cli(project, "run").code == cli(project, "align").code == 0
@@ -104,13 +105,13 @@ def test_a_pattern_that_is_added_later_reaches_all_that_is_stored_and_all_that_g
 
     project = make_project(tmp_path, **settings, traces=TRACES)
     assert "@example.org" not in cli(project, "export", "gold").text and files_with(project, "@example.org") == []
-    run_steps(project, WEEKS[1])
+    run_week(project, WEEKS[1])
     assert (
         len(server.calls) == n_calls
         and query(project, "SELECT trace_id, label FROM gold_labels ORDER BY ALL") == labels
     )
     write_traces(project, WEEKS[3], 40, ["m"])
-    run_steps(project, WEEKS[3])
+    run_week(project, WEEKS[3])
     assert not any("@example.org" in call.prompt for call in server.calls[n_calls:])
     assert query(project, f"FROM items WHERE kind = 'anchor' AND week = '{WEEKS[3]}'")
     assert files_with(project, "@example.org") == [".state/state.duckdb"], "only the judge's own new replies"
@@ -122,7 +123,7 @@ def test_notes_and_recorded_reasoning_are_redacted_as_they_come_in(tmp_path):
     about = {"trace_id": "t0", "criterion": "correct"}
     write_csv(project.verdicts / "a.csv", [about | {"judge": "tool", "verdict": "pass", "reasoning": PRIVATE}])
     write_csv(project.labels / "a.csv", [about | {"annotator": "ana", "label": "Fail", "note": PRIVATE}])
-    run_steps(project)
+    run_week(project)
     write_csv(project.labels / "b.csv", [about | {"annotator": "ben", "label": "Fail", "note": PRIVATE}])
-    run_steps(project)
+    run_week(project)
     assert files_with(project, "11-1111") == []

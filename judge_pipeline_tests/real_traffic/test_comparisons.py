@@ -12,11 +12,10 @@ from judge_pipeline_tests.real_traffic.traffic import (
     comparison,
     export,
     holds,
-    issue,
     truth,
     width,
 )
-from testbed.projects import WEEK, WEEKS, honest, make_project, query, rate, run_steps
+from testbed.projects import WEEK, WEEKS, honest, issue_sheets, make_project, query, rate, run_refresh, run_week
 
 RANDOMIZED = [{"baseline": "current", "candidate": "cheap", "design": "randomized", "margin": 0.08}]
 GATE = ("gate", "--candidate", "cheap", *OLD)
@@ -32,7 +31,7 @@ def _good_weeks(tmp_path_factory):
     project = make_project(tmp_path_factory.mktemp("good"), labels=FEW_READS, comparisons=RANDOMIZED)
     for week in WEEKS[:10]:
         audit(project, week, policies(week, 0.92))
-    run_steps(project, None)
+    run_refresh(project)
     return project
 
 
@@ -47,7 +46,7 @@ def test_a_candidate_that_collapses_after_ten_good_weeks_fails_the_gate_from_the
     assert query(good_weeks, "FROM policy_comparisons WHERE fell_in IS NOT NULL") == []
     for week in WEEKS[10:]:
         audit(good_weeks, week, policies(week, 0.7))
-        run_steps(good_weeks, None)
+        run_refresh(good_weeks)
         row, (code, text) = comparison(good_weeks), cli(good_weeks, *GATE)
         assert row["ci_low"] > -row["margin"] and (row["decision"], row["fell_in"]) == ("inconclusive", WEEKS[10])
         assert row["latest_delta_low"] <= -0.2 <= row["latest_delta_high"]
@@ -56,23 +55,23 @@ def test_a_candidate_that_collapses_after_ten_good_weeks_fails_the_gate_from_the
 
 def test_a_collapse_shows_in_the_verdicts_before_any_label_is_back(good_weeks, cli):
     export(good_weeks, "bad", policies(WEEKS[10], 0.6))
-    run_steps(good_weeks, WEEKS[10])
+    run_week(good_weeks, WEEKS[10])
     assert cli(good_weeks, *GATE, "--allow-carried").code == 1 and comparison(good_weeks)["fell_in"] == WEEKS[10]
 
 
 def test_a_collapse_that_the_judge_misses_shows_in_the_labels(good_weeks):
     fooled = answers("cheap", 500, 0.55, WEEKS[10], tnr=0.2, model="small", policy="cheap")
     audit(good_weeks, WEEKS[10], policies(WEEKS[10], 0)[:500] + fooled)
-    run_steps(good_weeks, None)
+    run_refresh(good_weeks)
     assert comparison(good_weeks)["fell_in"] == WEEKS[10]
 
 
 def test_late_traces_do_not_drop_an_audited_week_or_clear_its_fall(good_weeks, cli):
     audit(good_weeks, WEEKS[10], policies(WEEKS[10], 0.6))
     export(good_weeks, "late", answers("late", 100, 0.6, WEEKS[10], model="small", policy="cheap"))
-    issue(good_weeks, WEEKS[10])
+    issue_sheets(good_weeks, WEEKS[10])
     audit(good_weeks, WEEKS[11], policies(WEEKS[11], 0.92))
-    run_steps(good_weeks, None)
+    run_refresh(good_weeks)
     row = comparison(good_weeks)
     assert (row["n_weeks"], row["basis"], row["fell_in"]) == (12, "audited", WEEKS[10])
 
@@ -85,11 +84,11 @@ def test_the_gate_says_no_where_a_collapse_could_hide(good_weeks, cli, hidden_by
     rows = policies(WEEKS[10], 0)[:500] + fooled
     if model == "new":
         export(good_weeks, "new", rows)
-        run_steps(good_weeks, WEEKS[10])
+        run_week(good_weeks, WEEKS[10])
         assert cli(good_weeks, "confirm").code == 0
     else:
         audit(good_weeks, WEEKS[10], rows, lambda item: "Pass" if "right" in item["output"] else "unsure")
-        run_steps(good_weeks, None)
+        run_refresh(good_weeks)
     assert cli(good_weeks, *GATE, "--allow-carried").code == 1
 
 
@@ -104,7 +103,7 @@ def test_a_tiny_model_without_labels_does_not_drop_its_week(tmp_path, n_tiny, la
         policies(WEEKS[1], 0.6) + tiny,
         lambda item: label if "tiny" in item["input"] else honest(item),
     )
-    run_steps(project, None)
+    run_refresh(project)
     row = comparison(project)
     assert (row["n_weeks"], row["basis"]) == (2, "audited") and holds(row, -0.155) and row["width_floor"] > 0
     assert query(
@@ -116,10 +115,10 @@ def test_a_tiny_model_without_labels_does_not_drop_its_week(tmp_path, n_tiny, la
 def test_the_default_baseline_stays_when_the_candidate_is_ramped_up(tmp_path):
     project = make_project(tmp_path, labels=FEW_READS)
     audit(project, WEEK, policies(WEEK, 0.5, n_candidate=200))
-    run_steps(project, None)
+    run_refresh(project)
     first = comparison(project)
     audit(project, WEEKS[1], policies(WEEKS[1], 0.5, n=200, n_candidate=1500))
-    run_steps(project, None)
+    run_refresh(project)
     before, after = query(project, "FROM policy_comparisons ORDER BY week")
     assert before == first and (after["baseline"], after["decision"]) == ("current", "inferior")
 
@@ -131,7 +130,7 @@ def test_a_candidate_that_is_given_easier_requests_gains_nothing_from_them(tmp_p
     rows += answers("b", 900, 0.6, category="hard", policy="current")
     rows += answers("c", 800, 0.9, category="easy", **cheap) + answers("d", 200, 0.52, category="hard", **cheap)
     audit(project, WEEK, rows)
-    run_steps(project, None)
+    run_refresh(project)
     row = comparison(project)
     assert rate(project, "cheap")["theta"] > rate(project, "current")["theta"] + 0.08
     assert holds(row, -0.08) and row["decision"] != "non_inferior" and "same mix of categories" in row["reason"]
@@ -142,7 +141,7 @@ def test_a_category_that_the_candidate_never_gets_widens_the_interval_by_its_sha
     project = make_project(tmp_path, labels=FEW_READS)
     hard = answers("hard", 250, 0.5, category="hard", policy="current")
     audit(project, WEEK, policies(WEEK, 0.9, category="easy") + hard)
-    run_steps(project, None)
+    run_refresh(project)
     assert comparison(project)["width_floor"] == pytest.approx(0.2)
 
 
@@ -151,7 +150,7 @@ def test_the_gate_passes_an_observational_result_only_when_told_to(tmp_path, cli
         tmp_path, labels=FEW_READS, comparisons=[{"baseline": "current", "candidate": "cheap", "margin": 0.3}]
     )
     audit(project, WEEK, policies(WEEK, 0.95))
-    run_steps(project, None)
+    run_refresh(project)
     code, text = cli(project, *GATE)
     assert code == 1 and "--allow-observational" in text and cli(project, *GATE, "--allow-observational").code == 0
 
@@ -166,7 +165,7 @@ def test_only_units_that_are_assigned_whole_widen_the_interval_even_with_a_fallb
     audit(project, WEEK, rows)
     found = {}
     for unit in (None, "customer", "hour"):
-        run_steps(make_project(tmp_path, **settings, traces={"columns": {"unit_id": unit}} if unit else {}), None)
+        run_week(make_project(tmp_path, **settings, traces={"columns": {"unit_id": unit}} if unit else {}), None)
         found[unit] = comparison(project)
     assert width(found["customer"]) > found["customer"]["width_floor"] > 1.5 * width(found[None])
     assert found["hour"] == found[None]
@@ -177,7 +176,7 @@ def test_plan_shows_the_floor_that_unsure_labels_put_under_the_width_and_lists_t
     rows = audit(
         project, WEEK, policies(WEEK, 0.9), lambda item: "unsure" if item["input"][-1] in "37" else honest(item)
     )
-    run_steps(project, None)
+    run_refresh(project)
     floor, unsure = (
         rate(project)["width_floor"],
         query(project, "FROM gold_labels WHERE label = 'unsure' ORDER BY trace_id"),

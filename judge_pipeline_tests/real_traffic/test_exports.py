@@ -6,7 +6,7 @@ import shutil
 import polars as pl
 import pytest
 
-from judge_pipeline_tests.real_traffic.traffic import FEW_READS, answers, export, issue
+from judge_pipeline_tests.real_traffic.traffic import FEW_READS, answers, export
 from judge_pipeline_tests.traces.files import traces, write_jsonl
 from testbed.llm_server import verdict
 from testbed.projects import (
@@ -15,13 +15,14 @@ from testbed.projects import (
     criterion,
     facts,
     fill_sheets,
+    issue_sheets,
     make_project,
     needs_shared,
     problems,
     query,
     rate,
     read_sheet,
-    run_steps,
+    run_week,
 )
 
 CHECKED = {"criteria": {"correct": criterion(check={"requires": ["right"]})}, "labels": FEW_READS}
@@ -34,7 +35,7 @@ def project(tmp_path):
 
 
 def stored(project):
-    issue(project)
+    issue_sheets(project)
     return [tuple(row.values()) for row in facts(project, STORED)]
 
 
@@ -75,7 +76,7 @@ def test_langfuses_raters_stay_apart_and_a_steps_score_is_no_label_of_the_trace(
         score("part", "Fail", traceId="t1", authorUserName="x", observationId="search"),
     ]
     (project.labels / "scores.json").write_text(json.dumps(scores))
-    run_steps(project)
+    run_week(project)
     assert [row["label"] for row in query(project, "FROM gold_labels ORDER BY trace_id")] == ["fail", "pass"]
     assert len(query(project, "SELECT DISTINCT annotator FROM human_labels")) == 3
 
@@ -84,9 +85,9 @@ def test_cut_text_is_unscored_on_no_sheet_and_widens_the_interval(tmp_path):
     project = make_project(tmp_path, **CHECKED | {"labels": {"per_model": 100}})
     cut = "a right ans... (litellm_truncated skipped 900 chars. See the docs.) ...wer"
     write_jsonl(project.traces / "a.jsonl", [payload(n, cut if n < 20 else "a right answer") for n in range(100)])
-    issue(project)
+    issue_sheets(project)
     fill_sheets(project)
-    run_steps(project)
+    run_week(project)
     row = rate(project)
     assert (row["n_unscored"], row["n_labels"]) == (20, 80) and row["ci_low"] < 0.8 < 0.97 < row["ci_high"]
     assert not any("truncated" in item["output"] for item in read_sheet(next(project.sheets.rglob("*.csv"))))
@@ -128,7 +129,7 @@ def test_our_own_judges_calls_are_no_traffic(tmp_path, server):
     server.respond = lambda call: verdict("Pass", "It is right.")
     project = make_project(tmp_path, criteria={"correct": criterion(model="openai/smol", api_base=server.url)})
     write_jsonl(project.traces / "a.jsonl", [payload(0)])
-    issue(project)
+    issue_sheets(project)
     logged = payload(1, "Pass", messages=server.calls[0].body["messages"], model="smol")
     write_jsonl(project.traces / "b.jsonl", [logged, payload(2, model="smol")])
     assert [row[0] for row in stored(project)] == ["chatcmpl-0", "chatcmpl-2"]
@@ -158,7 +159,7 @@ def test_calls_whose_provider_reuses_ids_all_count_and_stored_ones_do_not_come_b
     write_jsonl(project.traces / "a.jsonl", calls)
     after = stored(project)
     assert set(before) < set(after) and sorted(row[4] for row in after) == sorted(f"Question {n}" for n in range(90))
-    run_steps(project)
+    run_week(project)
     assert rate(project)["n_traces"] == 90
 
 

@@ -21,7 +21,8 @@ from testbed.projects import (
     query,
     rate,
     read_sheet,
-    run_steps,
+    run_refresh,
+    run_week,
 )
 
 LATE_PARTS = {
@@ -46,7 +47,7 @@ def test_late_traces_join_their_week_with_a_further_sheet(project, cli, part):
     first_sheets = sheets(project)
     rows += export(project, "late", answers("late", 600, 0.4, **late))
 
-    run_steps(project, None)
+    run_refresh(project)
     assert rate(project)["n_traces"] == 1200 and holds(rate(project), truth(rows))
     assert "600 late traces that are not sampled yet" in problems(project)
 
@@ -58,7 +59,7 @@ def test_late_traces_join_their_week_with_a_further_sheet(project, cli, part):
     assert len(further) == (50 if part == "a model" else 25) and all("late" in item["input"] for item in further)
 
     fill_sheets(project, who="ana-late")
-    run_steps(project)
+    run_week(project)
     row = rate(project)
     assert (row["basis"], row["n_labels"], row["is_complete"]) == ("audited", 50 + len(further), True)
     assert holds(row, truth(rows)) and width(row) < 0.25
@@ -66,10 +67,10 @@ def test_late_traces_join_their_week_with_a_further_sheet(project, cli, part):
 
 def test_a_sliver_is_counted_and_widens_the_interval_without_a_sheet(project):
     audit(project, WEEK, answers("early", 1000, 0.9, cost_usd=0.001))
-    run_steps(project)
+    run_week(project)
     before = rate(project)
     export(project, "late", answers("late", 8, 0.0, cost_usd=0.127))
-    run_steps(project)
+    run_week(project)
     after = rate(project)
     assert (after["n_traces"], after["basis"], list(sheets(project))) == (1008, "audited", ["ana"])
     assert after["width_floor"] == pytest.approx(8 / 1008) and after["ci_low"] < before["ci_low"]
@@ -100,7 +101,7 @@ def test_the_gate_says_no_until_usual_traffic_comes_or_its_gap_is_confirmed(proj
 
     audit(project, WEEK, traffic(WEEK))
     audit(project, WEEKS[1], [row for row in traffic(WEEKS[1]) if not missing(row)])
-    run_steps(project, None)
+    run_refresh(project)
     code, text = cli(project, "gate", "--min", 0.5, *OLD)
     assert code == 1 and "incomplete" in text
     assert [row["gap"] for row in query(project, "FROM traffic_gaps")] == gaps and gaps[0] in problems(project)
@@ -110,7 +111,7 @@ def test_the_gate_says_no_until_usual_traffic_comes_or_its_gap_is_confirmed(proj
         assert "nothing to confirm" in cli(project, "confirm").text
     else:
         export(project, "rest", [row for row in traffic(WEEKS[1]) if missing(row)])
-        run_steps(project, WEEKS[1])
+        run_week(project, WEEKS[1])
     assert cli(project, "gate", "--min", 0.5, "--allow-carried", *OLD).code == 0
     assert "incomplete" not in problems(project)
 
@@ -119,16 +120,16 @@ def test_the_gate_says_no_until_usual_traffic_comes_or_its_gap_is_confirmed(proj
 def test_an_export_that_is_made_again_with_other_ids_does_not_double_its_week(project):
     rows = audit(project, WEEK, answers("a", 300, 0.8))
     export(project, str(WEEK), [row | {"trace_id": f"new-{row['trace_id']}"} for row in rows])
-    run_steps(project)
+    run_week(project)
     assert (rate(project)["n_traces"], list(sheets(project))) == (300, ["ana"])
     assert rate(project)["is_complete"]
 
     more = answers("b", 200, 0.4)
     export(project, str(WEEK), [row | {"trace_id": f"row{number}"} for number, row in enumerate(rows + more)])
-    run_steps(project)
+    run_week(project)
     assert not rate(project)["is_complete"] and "export it with the first ones" in problems(project)
     export(project, str(WEEK), rows + more)
-    run_steps(project)
+    run_week(project)
     assert (rate(project)["n_traces"], rate(project)["is_complete"]) == (500, True)
 
 
@@ -136,9 +137,9 @@ def test_shadow_answers_that_come_late_meet_their_served_ones(project):
     request = {"request_id": lambda i: f"r{i}"}
     audit(project, WEEK, answers("served", 400, 0.9, policy="current", **request))
     export(project, "late", answers("shadow", 200, 0.6, policy="cheap", model="small", arm="shadow", **request))
-    run_steps(project)
+    run_week(project)
     fill_sheets(project)
-    run_steps(project)
+    run_week(project)
     row = comparison(project)
     assert (row["design"], row["basis"], rate(project)["n_traces"]) == ("shadow", "audited", 400)
     assert "over 200 shadowed requests" in row["reason"] and holds(row, -0.3) and holds(rate(project), 0.9)

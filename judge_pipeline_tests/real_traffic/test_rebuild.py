@@ -9,15 +9,16 @@ from judge_pipeline.analysis import refresh
 from judge_pipeline.project import Project
 from judge_pipeline.schema import TABLES
 from judge_pipeline.warehouse.store import open_store
-from judge_pipeline_tests.real_traffic.traffic import answers, audit, export, issue, write_test_set
+from judge_pipeline_tests.real_traffic.traffic import answers, audit, export, write_test_set
 from testbed.projects import (
     ROOT,
     WEEKS,
     facts,
     fill_sheets,
+    issue_sheets,
     make_project,
     published,
-    run_steps,
+    run_refresh,
     write_csv,
 )
 
@@ -76,7 +77,7 @@ def add_a_sliver(project, rng, name):
 def add_late_traces(project, rng, name):
     week = rng.choice(WEEKS[:2])
     export(project, name, shadowed(name, week, 20))
-    issue(project, week)
+    issue_sheets(project, week)
     fill_sheets(project, week, who="*-late*")
 
 
@@ -96,7 +97,7 @@ def rebuilt(project, folder):
     with open_store(copy) as store:
         for table in (table for table in TABLES if table.is_derived):
             store.execute(f"DELETE FROM {table.name}")
-    run_steps(copy, None)
+    run_refresh(copy)
     return published(copy)
 
 
@@ -105,10 +106,10 @@ def test_after_any_edits_the_tables_equal_a_rebuild_from_nothing(tmp_path, seed)
     rng, project = random.Random(seed), make_project(tmp_path / "project", **SETTINGS)
     for week in WEEKS[:2]:
         audit(project, week, shadowed("a", week))
-    run_steps(project, None)
+    run_refresh(project)
     for number, edit in enumerate(rng.sample([swap_two_labels, *rng.sample(EDITS, 3)], 4)):
         edit(project, rng, f"edit{number}")
-        run_steps(project, None)
+        run_refresh(project)
         assert not facts(project, "FROM problems WHERE severity <> 'warning'")
         assert published(project) == rebuilt(project, tmp_path / str(number)), edit.__name__
 

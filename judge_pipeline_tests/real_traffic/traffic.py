@@ -5,10 +5,7 @@ from datetime import datetime, time, timedelta
 
 import polars as pl
 
-from judge_pipeline.defs.steps import STEPS, Run, WeekRun
-from judge_pipeline.project import Project
-from judge_pipeline.warehouse.store import open_store
-from testbed.projects import WEEK, fill_sheets, honest, query, write_csv
+from testbed.projects import WEEK, fill_sheets, honest, issue_sheets, query, write_csv
 
 OLD = ("--max-age", 9999)
 FEW_READS = {"per_model": 50, "shared_set": 0, "anchors": 0}
@@ -41,19 +38,10 @@ def export(project, name, rows):
     return rows
 
 
-def issue(project, week=WEEK):
-    """The steps up to the week's sheets, without the analysis."""
-    project = Project(project.root)
-    with open_store(project) as store:
-        run = Run(store, project, project.settings)
-        for step in (step for step in STEPS if step.group in ("inputs", "weekly_draw")):
-            step.work(WeekRun(*run, week, False) if step.weekly else run)
-
-
 def audit(project, week, rows, answer=honest):
     """Export a week, issue its sheets and return them."""
     export(project, str(week), rows)
-    issue(project, week)
+    issue_sheets(project, week)
     fill_sheets(project, week, answer)
     return rows
 

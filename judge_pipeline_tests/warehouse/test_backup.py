@@ -9,12 +9,12 @@ from judge_pipeline.labeling.returns.inbox import read_label_files
 from judge_pipeline.project import Project
 from judge_pipeline.schema import TABLES
 from judge_pipeline.warehouse.store import open_store
-from testbed.projects import ROOT, facts, fill_sheets, published, rate, run_steps
+from testbed.projects import ROOT, facts, fill_sheets, published, rate, run_refresh, run_week
 
 
 def test_a_backup_restores_every_table_and_holds_no_env_file(issued, cli, tmp_path):
     fill_sheets(issued)
-    run_steps(issued, None)
+    run_refresh(issued)
     for name in (".env", "keys.env"):
         (issued.root / name).write_text("KEY=1")
     file, restored = tmp_path / "backup.tar.gz", Project(tmp_path / "restored")
@@ -25,7 +25,7 @@ def test_a_backup_restores_every_table_and_holds_no_env_file(issued, cli, tmp_pa
     ]
     assert cli(restored, "restore", file).code == 0
     assert published(restored) == published(issued) and not list(restored.root.glob("*.env"))
-    run_steps(restored)
+    run_week(restored)
     assert rate(restored) == rate(issued)
     file.write_bytes(file.read_bytes()[:2000])
     assert "not a whole backup" in cli(Project(tmp_path / "other"), "restore", file).text
@@ -40,7 +40,7 @@ def test_a_project_of_each_stored_format_opens_whole(backup, cli, tmp_path):
         json.loads(backup.with_name(backup.name.replace(".tar.gz", ".json")).read_text()),
     )
     assert cli(project, "restore", backup).code == 0
-    run_steps(project, None)
+    run_refresh(project)
     with open_store(project) as store:
         for table in (table for table in TABLES if table.fact):
             columns = store.column(f"DESCRIBE {table.name}")
@@ -73,6 +73,6 @@ def test_a_backup_after_a_killed_run_has_its_replies_and_the_result_that_analyst
     assert [cli(issued, "backup", file).code, cli(restored, "restore", file).code] == [0, 0]
     assert published(restored) == published(issued) and (restored.state / "dagster/dagster.yaml").exists()
     restored.settings_file.write_text(settings)
-    run_steps(restored)
+    run_week(restored)
     assert facts(restored, "SELECT raw_reply FROM judge_calls") == [{"raw_reply": "paid for"}]
     assert rate(restored)["n_labels"] == 60

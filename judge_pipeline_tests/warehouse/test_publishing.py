@@ -10,7 +10,7 @@ from judge_pipeline.schema import TABLES
 from judge_pipeline.schema.__main__ import page
 from judge_pipeline.warehouse import migrations
 from judge_pipeline.warehouse.store import open_store
-from testbed.projects import ROOT, facts, fill_sheets, query, rate, run_steps
+from testbed.projects import ROOT, facts, fill_sheets, query, rate, run_refresh, run_week
 
 
 @contextmanager
@@ -30,7 +30,7 @@ def test_an_analyst_who_holds_the_warehouse_blocks_nothing(issued, read_only, st
     fill_sheets(issued)
     with analyst(issued, read_only, statement):
         assert rate(issued)["basis"] == "uncalibrated"
-        run_steps(issued)
+        run_week(issued)
     assert rate(issued)["basis"] == "audited"
 
 
@@ -49,7 +49,7 @@ def test_every_table_and_column_has_a_comment(issued):
 
 def test_every_table_has_one_row_for_each_key(issued):
     fill_sheets(issued)
-    run_steps(issued)
+    run_week(issued)
     with open_store(issued) as store:
         for table in TABLES:
             key = ", ".join(f'"{name}"' for name in table.key)
@@ -58,7 +58,7 @@ def test_every_table_has_one_row_for_each_key(issued):
 
 def test_old_snapshots_are_pruned(issued):
     for _ in range(4):
-        run_steps(issued, None)
+        run_refresh(issued)
     assert len(list((issued.state / "snapshots").iterdir())) == 3
 
 

@@ -12,7 +12,7 @@ from testbed.projects import (
     criterion,
     fill_sheets,
     make_project,
-    run_steps,
+    run_week,
     write_traces,
 )
 
@@ -25,7 +25,7 @@ def ready_project(folder: Path, server: LlmServer) -> Project:
     judging = {"concurrency": CONCURRENCY, "probes": {"items": 4, "anchors": 6}}
     project = make_project(folder, criteria=criteria, judging=judging, labels={"per_model": 20, "shared_set": 5})
     write_traces(project, WEEKS[0], n=20)
-    run_steps(project)
+    run_week(project)
     fill_sheets(project)
     write_traces(project, WEEKS[1], n=100)
     return project

@@ -11,16 +11,14 @@ import numpy as np
 import polars as pl
 
 from judge_pipeline.cli.gate import doubts_about
-from judge_pipeline.defs.steps import STEPS, Run, WeekRun
 from judge_pipeline.hashing import seed_of
 from judge_pipeline.project import Project
-from judge_pipeline.warehouse.store import Store, open_store
-from testbed.projects import WEEKS, make_project, write_csv
+from judge_pipeline.warehouse.publish import read_warehouse
+from judge_pipeline.warehouse.store import Store
+from testbed.projects import WEEKS, facts, issue_sheets, make_project, query, run_refresh, write_csv
 from testbed.simulations.untidy_weeks import HEALTHY, MARGIN, Case, World
 
 ANNOTATORS = ["ana", "ben", "cho"]
-DRAWING = [step for step in STEPS if step.group in ("inputs", "weekly_draw")]
-ANALYSIS = [step for step in STEPS if not step.weekly and step.group != "published"]
 
 
 class Outcome(NamedTuple):
@@ -38,12 +36,12 @@ def run_case(case: Case, seed: int) -> Outcome:
     comparison = {"baseline": "current", "candidate": "cheap", "margin": MARGIN} | design
     with tempfile.TemporaryDirectory() as folder:
         project = make_project(Path(folder), annotators=ANNOTATORS, comparisons=[comparison], seed=seed)
-        with open_store(project) as store:
-            weeks, warnings = [], []
-            for number, monday in enumerate(WEEKS[: case.weeks]):
-                weeks.append(_live_through(store, project, world, monday, number))
-                if case is HEALTHY or number == case.weeks - 1:
-                    warnings.append(_analyse(store, project))
+        weeks, warnings = [], []
+        for number, monday in enumerate(WEEKS[: case.weeks]):
+            weeks.append(_live_through(project, world, monday, number))
+            if case is HEALTHY or number == case.weeks - 1:
+                warnings.append(_analyse(project))
+        with read_warehouse(project) as store:
             holds = defaultdict(list)
             for kind, low, high, truth in _intervals(store, pl.concat(weeks), case):
                 if low is not None:
@@ -54,7 +52,7 @@ def run_case(case: Case, seed: int) -> Outcome:
     return Outcome(dict(holds), passed_wrongly, any(row["fell_in"] for row in rows), warnings)
 
 
-def _live_through(store: Store, project: Project, world: World, monday: date, number: int) -> pl.DataFrame:
+def _live_through(project: Project, world: World, monday: date, number: int) -> pl.DataFrame:
     """Export the week, draw it, and return its sheets with simulated labels."""
     traces = world.week(monday, number)
     for (is_late,), export in sorted(traces.partition_by("is_late", as_dict=True).items()):
@@ -62,17 +60,17 @@ def _live_through(store: Store, project: Project, world: World, monday: date, nu
         export.drop("truth", "verdict", "is_late", "week").write_parquet(project.traces / name)
         verdicts = export.select("trace_id", "verdict", criterion=pl.lit("correct"), judge=pl.lit("tool"))
         verdicts.write_parquet(project.verdicts / name)
-        run = Run(store, project, project.settings)
-        for step in DRAWING:
-            step.work(WeekRun(*run, monday, False) if step.weekly else run)
-    _label(store, project, world, number)
+        issue_sheets(project, monday)
+    _label(project, world, number)
     return traces
 
 
-def _label(store: Store, project: Project, world: World, number: int) -> None:
+def _label(project: Project, world: World, number: int) -> None:
     case, rng = world.case, world.rng
     labels = []
-    for item in store.rows("FROM items JOIN (SELECT trace_id, model FROM traces) USING (trace_id) ORDER BY item_id"):
+    for item in facts(
+        project, "FROM items JOIN (SELECT trace_id, model FROM traces) USING (trace_id) ORDER BY item_id"
+    ):
         is_out = (
             item["week"] != WEEKS[number]
             or (case.is_one_absent and item["annotator"] == ANNOTATORS[number % 3])
@@ -87,13 +85,11 @@ def _label(store: Store, project: Project, world: World, number: int) -> None:
     write_csv(project.labels / f"{number}.csv", labels)
 
 
-def _analyse(store: Store, project: Project) -> list[str]:
+def _analyse(project: Project) -> list[str]:
     """Return the stages that ask for attention, but for the one that says that these weeks are long past."""
-    for step in ANALYSIS:
-        step.work(Run(store, project, project.settings))
-        for check in step.checks:
-            check.run(store, project.settings)
-    return store.column("SELECT DISTINCT stage FROM problems WHERE stage <> 'stale_data' ORDER BY stage")
+    run_refresh(project)
+    rows = query(project, "SELECT DISTINCT stage FROM problems WHERE stage <> 'stale_data' ORDER BY stage")
+    return [row["stage"] for row in rows]
 
 
 def _intervals(store: Store, traces: pl.DataFrame, case: Case) -> Iterator[tuple[str, float, float, float]]:

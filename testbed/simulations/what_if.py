@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from testbed.projects import WEEK, facts, make_project, query, run_steps, write_csv
+from testbed.projects import WEEK, facts, make_project, query, run_refresh, run_week, write_csv
 from testbed.simulations.public_data import evouna
 
 SMALL, LARGE = "gpt-3.5", "chatgpt-4"
@@ -37,13 +37,13 @@ def one_run(traces: pl.DataFrame, folder: Path, seed: int) -> dict[str, list[tup
     traces.drop("truth", "passed").write_parquet(project.traces / "week.parquet")
     verdicts = traces.select("trace_id", criterion=pl.lit("correct"), judge=pl.lit("tool"), verdict="passed")
     verdicts.write_parquet(project.verdicts / "week.parquet")
-    run_steps(project)
+    run_week(project)
     truth = dict(traces.select("trace_id", "truth").iter_rows())
     write_csv(
         project.labels / "sheet.csv",
         [{"item_id": item["item_id"], "correct": truth[item["trace_id"]]} for item in facts(project, "FROM items")],
     )
-    run_steps(project, None)
+    run_refresh(project)
 
     both = traces.pivot("model", index=["request_id", "length", "category"], values="truth")
     small, large, length, category = (both[name].to_numpy() for name in (SMALL, LARGE, "length", "category"))

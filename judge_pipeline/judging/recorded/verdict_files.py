@@ -23,6 +23,12 @@ from judge_pipeline.schema.traces import VERDICT_FILES
 from judge_pipeline.warehouse.problems import Problem, report_problems
 from judge_pipeline.warehouse.rewriting import rewrite_column
 from judge_pipeline.warehouse.store import Store
+from judge_pipeline.warehouse.writers import Writer
+
+WRITER = Writer(
+    writes=(RECORDED_VERDICTS, VERDICT_FILES),
+    reads=("erased_traces",),
+)
 
 STAGE = "recorded verdicts"
 LAYOUT = Layout(required=("trace_id", "criterion", "judge", "verdict"), optional=("order", "reasoning"))

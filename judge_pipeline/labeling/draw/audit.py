@@ -17,6 +17,14 @@ from judge_pipeline.stats.planning import DOUBTED, SAME_ROUTE, Place, audit_coun
 from judge_pipeline.warehouse.problems import Problem, report_problems
 from judge_pipeline.warehouse.store import Row, Store
 from judge_pipeline.warehouse.stratum_variance import stratum_variances
+from judge_pipeline.warehouse.writers import Writer
+
+WRITER = Writer(
+    writes=(AUDIT_SAMPLE,),
+    reads=("judged_sample", "verdicts", "side_judges", "trace_measures", "label_events"),
+    # The labels of earlier audits show which strata need the most.
+    reads_earlier=("items", "composite_versions"),
+)
 
 # Many strata with a label or two each give a wider interval than a few with several.
 LABELS_PER_STRATUM = 4
@@ -123,6 +131,10 @@ def draw_audit(store: Store, settings: Settings, week: date) -> None:
     store.replace(
         AUDIT_SAMPLE, [{"week": week} | row for row in rows], is_redrawn, ids=[row["trace_id"] for row in rows]
     )
+
+
+def has_audit(store: Store, week: date) -> bool:
+    return bool(store.value("SELECT count(*) FROM audit_sample WHERE week = $week", week=week))
 
 
 def _draw_batch(

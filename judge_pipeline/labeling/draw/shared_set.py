@@ -15,6 +15,13 @@ from judge_pipeline.schema.labeling import SHARED_SET
 from judge_pipeline.stats.allocation import allocate
 from judge_pipeline.warehouse.expressions import evaluate
 from judge_pipeline.warehouse.store import Store
+from judge_pipeline.warehouse.writers import Writer
+
+WRITER = Writer(
+    writes=(SHARED_SET,),
+    reads=("audit_sample", "judged_sample", "verdicts", "recorded_verdicts", "stability_verdicts"),
+    reads_earlier=("items", "composite_versions"),
+)
 
 BUCKET_SHARES = {"easy": 0.35, "borderline": 0.40, "likely_failure": 0.25}
 

@@ -18,11 +18,19 @@ from judge_pipeline.labeling.returns.records import Record, read_records
 from judge_pipeline.labeling.returns.row_order import note_row_order
 from judge_pipeline.project import Project, input_files
 from judge_pipeline.redaction import redact
-from judge_pipeline.schema.labeling import LABEL_EVENTS, LABEL_FILES, WITHDRAWN
+from judge_pipeline.schema.labeling import LABEL_EVENTS, LABEL_FILES, SHEET_ORDERS, WITHDRAWN
 from judge_pipeline.spreadsheets import without_text_mark
 from judge_pipeline.warehouse.problems import Problem, report_problems
 from judge_pipeline.warehouse.rubrics import stored_rubrics
 from judge_pipeline.warehouse.store import Row, Store, now
+from judge_pipeline.warehouse.writers import Writer
+
+WRITER = Writer(
+    writes=(LABEL_EVENTS, LABEL_FILES, SHEET_ORDERS),
+    reads=("rubric_versions", "erased_traces"),
+    # The sheets that come back were issued by an earlier run.
+    reads_earlier=("items", "sheet_criteria"),
+)
 
 STAGE = "labels"
 # Raise this when a release reads the same file differently.

@@ -8,9 +8,18 @@ from itertools import chain, count
 from judge_pipeline.config.settings import Settings
 from judge_pipeline.hashing import digest
 from judge_pipeline.labeling.draw.anchors import anchors_for
-from judge_pipeline.schema.labeling import ITEMS, SHEET_CRITERIA
+from judge_pipeline.schema.labeling import ITEMS, REASSIGNED_ITEMS, SHEET_CRITERIA
 from judge_pipeline.warehouse.rubrics import stored_rubrics
 from judge_pipeline.warehouse.store import Store, now
+from judge_pipeline.warehouse.writers import Writer
+
+WRITER = Writer(
+    writes=(ITEMS, SHEET_CRITERIA, REASSIGNED_ITEMS),
+    reads=("audit_sample", "shared_set", "traces", "verdicts", "versions_in_force", "rubric_versions", "label_events"),
+    reads_earlier=("composite_versions",),
+    # A blank sheet is noted as read.
+    amends=("label_files",),
+)
 
 # Dealing in the order of the strata gives each person a like share of each.
 AUDIT = """

@@ -11,7 +11,15 @@ from judge_pipeline.ingest.table import InputTable
 from judge_pipeline.ingest.trace_columns import key_of, trace_rows
 from judge_pipeline.progress import track
 from judge_pipeline.project import Project
-from judge_pipeline.schema.traces import TRACE_FILES
+from judge_pipeline.schema.traces import (
+    FAILED_TRACES,
+    ID_REUSERS,
+    SPLIT_TRACES,
+    TRACE_FILE_DAYS,
+    TRACE_FILES,
+    TRACE_INDEX,
+    TRACE_PARTS,
+)
 from judge_pipeline.traces.boundaries import day_of_timestamp, fix_week_starts
 from judge_pipeline.traces.files.open_source import open_source
 from judge_pipeline.traces.files.own_calls import is_own_call
@@ -22,6 +30,15 @@ from judge_pipeline.traces.index.failures import forget_failures, set_failures_a
 from judge_pipeline.traces.sample.placing import has_unplaced_files
 from judge_pipeline.warehouse.problems import Problem, report_problems
 from judge_pipeline.warehouse.store import Store
+from judge_pipeline.warehouse.writers import Writer
+
+WRITER = Writer(
+    writes=(TRACE_INDEX, TRACE_FILES, TRACE_FILE_DAYS, TRACE_PARTS, SPLIT_TRACES, FAILED_TRACES, ID_REUSERS),
+    # A call that a draw has counted keeps its id, and a drawn week keeps its failed calls.
+    reads_earlier=("placed_files", "seen_traces", "traces", "traffic_batches"),
+    # Format 1 did not record the bounds of its weeks.
+    amends=("week_starts",),
+)
 
 STAGE = "traces"
 # Raise this when a release reads the same file differently.

@@ -11,6 +11,22 @@ from judge_pipeline.traces.sample.batches import assign_batches
 from judge_pipeline.traces.sample.duplicates import find_spare_copies
 from judge_pipeline.warehouse.problems import Problem, report_problems
 from judge_pipeline.warehouse.store import Store
+from judge_pipeline.warehouse.writers import Writer
+
+WRITER = Writer(
+    writes=(MISSING_TRACES,),
+    reads=(
+        "label_events",
+        "traces",
+        "traffic_batches",
+        "seen_traces",
+        "indexed_traces",
+        "trace_files",
+        "trace_parts",
+        "erased_traces",
+    ),
+    amends=("traces",),
+)
 
 STAGE = "labelled traces"
 UNSTORED = "SELECT DISTINCT trace_id FROM label_events ANTI JOIN traces USING (trace_id)"

@@ -2,7 +2,7 @@
 
 from judge_pipeline.errors import InputError
 from judge_pipeline.project import Project
-from judge_pipeline.schema.traces import PLACED_FILES
+from judge_pipeline.schema.traces import LATE_TRACES, PLACED_FILES
 from judge_pipeline.traces.sample.batches import assign_batches
 from judge_pipeline.traces.sample.holds import release_settled_holds
 from judge_pipeline.traces.sample.late import note_late_traces
@@ -10,6 +10,26 @@ from judge_pipeline.traces.sample.redating import follow_corrected_dates
 from judge_pipeline.traces.sample.unit_ids import follow_unit_ids
 from judge_pipeline.warehouse.problems import Problem, report_problems
 from judge_pipeline.warehouse.store import Store
+from judge_pipeline.warehouse.writers import Writer
+
+WRITER = Writer(
+    writes=(LATE_TRACES, PLACED_FILES),
+    reads=("indexed_traces", "trace_files", "trace_parts", "erased_traces", "trace_file_days", "id_reusers"),
+    # A trace whose date was corrected leaves its week, and all that hangs on it follows.
+    amends=(
+        "traces",
+        "trace_sample",
+        "traffic_batches",
+        "latencies",
+        "seen_traces",
+        "released_traces",
+        "held_weeks",
+        "drawn_days",
+        "judge_verdicts",
+        "audit_sample",
+        "shared_set",
+    ),
+)
 
 INDEXED_FILES = """
 SELECT file_id, (SELECT count(*) FROM id_reusers) AS n_id_reusers FROM trace_files WHERE file_id IS NOT NULL

@@ -4,6 +4,16 @@ from datetime import date
 
 from judge_pipeline.errors import InputError
 from judge_pipeline.project import Project
+from judge_pipeline.schema.traces import (
+    HELD_WEEKS,
+    LATENCIES,
+    RELEASED_TRACES,
+    SEEN_TRACES,
+    TRACE_SAMPLE,
+    TRACES,
+    TRAFFIC_BATCHES,
+    WEEK_STARTS,
+)
 from judge_pipeline.traces.boundaries import fix_week_starts
 from judge_pipeline.traces.sample.drawing import draw_batches
 from judge_pipeline.traces.sample.holds import Hold, record_hold
@@ -11,7 +21,15 @@ from judge_pipeline.traces.sample.late import WEEKS_TO_DRAW_AGAIN
 from judge_pipeline.traces.sample.pairs import pair_shadow_answers
 from judge_pipeline.warehouse.problems import report_problems
 from judge_pipeline.warehouse.store import Store
+from judge_pipeline.warehouse.writers import Writer
 from judge_pipeline.weeks import week_of
+
+WRITER = Writer(
+    writes=(TRACES, TRACE_SAMPLE, TRAFFIC_BATCHES, LATENCIES, SEEN_TRACES, RELEASED_TRACES, WEEK_STARTS, HELD_WEEKS),
+    reads=("indexed_traces", "trace_files", "trace_parts", "erased_traces", "trace_file_days", "late_traces"),
+    # A draw takes the traces that waited. Those that come from another week bring their verdicts and strata.
+    amends=("late_traces", "drawn_days", "judge_verdicts", "audit_sample", "shared_set"),
+)
 
 # Of the week before. The hours between two time zones stay below it.
 SPILL_OVER = 0.1

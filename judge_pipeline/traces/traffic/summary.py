@@ -5,7 +5,16 @@ from datetime import date
 
 from judge_pipeline.config.settings import Settings
 from judge_pipeline.errors import InputError
-from judge_pipeline.schema.traces import CONFIRMED_GAPS, DRAWN_DAYS, DRAWN_WEEKS, TRACE_WEEKS, TRAFFIC, TRAFFIC_GAPS
+from judge_pipeline.schema.traces import (
+    CHOSEN_COMPARISONS,
+    CONFIRMED_GAPS,
+    DRAWN_DAYS,
+    DRAWN_WEEKS,
+    FAILED_CALLS,
+    TRACE_WEEKS,
+    TRAFFIC,
+    TRAFFIC_GAPS,
+)
 from judge_pipeline.traces.boundaries import WEEK_OF_DAY
 from judge_pipeline.traces.index.failures import count_failures
 from judge_pipeline.traces.sample.late import SLIVER_OF_A_PART, WEEKS_TO_DRAW_AGAIN
@@ -14,7 +23,21 @@ from judge_pipeline.traces.traffic.gaps import Days, find_gaps
 from judge_pipeline.warehouse.problems import report_problems
 from judge_pipeline.warehouse.store import Store, now
 from judge_pipeline.warehouse.views import WAITING
+from judge_pipeline.warehouse.writers import Writer
 from judge_pipeline.weeks import week_of
+
+WRITER = Writer(
+    writes=(TRAFFIC, TRACE_WEEKS, DRAWN_WEEKS, TRAFFIC_GAPS, FAILED_CALLS, DRAWN_DAYS, CHOSEN_COMPARISONS),
+    reads=(
+        "counted_traffic",
+        "seen_traces",
+        "trace_index",
+        "trace_file_days",
+        "split_traces",
+        "failed_traces",
+        "confirmed_gaps",
+    ),
+)
 
 # Where the files that are left hold less of a drawn week than this, its days are not known.
 LEAST_SHARE_DATED = 0.9

@@ -1,0 +1,76 @@
+"""The assets with the corrected figures: θ̂, mean scores and win rates, and what they say of routing policies."""
+
+import dagster as dg
+
+from judge_pipeline.analysis import observations
+from judge_pipeline.analysis.quality import judges as judge_checks
+from judge_pipeline.analysis.quality import people as people_checks
+from judge_pipeline.analysis.rates import estimators, means, pass_rates, preferences, trends
+from judge_pipeline.analysis.routing import alternatives, comparisons
+from judge_pipeline.defs.resources import JudgeProjects
+from judge_pipeline.defs.specs import check_specs, table_specs
+from judge_pipeline.defs.step import Context, Events
+
+GROUP = "rates_and_policies"
+
+
+OBSERVATION_CHECKS = [judge_checks.unscored_share, people_checks.independent_labels]
+
+
+@dg.multi_asset(
+    specs=table_specs(observations.WRITER, "observations"),
+    check_specs=check_specs("observations", OBSERVATION_CHECKS),
+)
+def observe(context: Context, judge_projects: JudgeProjects) -> Events:
+    with judge_projects.open(context, observations.WRITER) as step:
+        observations.build_observations(step.store, step.settings)
+    yield from step.results(OBSERVATION_CHECKS)
+
+
+@dg.multi_asset(specs=table_specs(pass_rates.WRITER, GROUP))
+def correct_pass_rates(context: Context, judge_projects: JudgeProjects) -> Events:
+    with judge_projects.open(context, pass_rates.WRITER) as step:
+        pass_rates.build_pass_rates(step.store, step.settings)
+    yield from step.results()
+
+
+@dg.multi_asset(specs=table_specs(comparisons.WRITER, GROUP))
+def compare_policies(context: Context, judge_projects: JudgeProjects) -> Events:
+    with judge_projects.open(context, comparisons.WRITER) as step:
+        comparisons.build_comparisons(step.store, step.settings)
+    yield from step.results()
+
+
+@dg.multi_asset(specs=table_specs(means.WRITER, GROUP))
+def correct_mean_scores(context: Context, judge_projects: JudgeProjects) -> Events:
+    with judge_projects.open(context, means.WRITER) as step:
+        means.build_mean_scores(step.store, step.settings)
+    yield from step.results()
+
+
+@dg.multi_asset(specs=table_specs(preferences.WRITER, GROUP))
+def correct_win_rates(context: Context, judge_projects: JudgeProjects) -> Events:
+    with judge_projects.open(context, preferences.WRITER) as step:
+        preferences.build_preferences(step.store, step.settings)
+    yield from step.results()
+
+
+@dg.multi_asset(specs=table_specs(alternatives.WRITER, GROUP))
+def try_other_routing(context: Context, judge_projects: JudgeProjects) -> Events:
+    with judge_projects.open(context, alternatives.WRITER) as step:
+        alternatives.build_routing_alternatives(step.store, step.settings)
+    yield from step.results()
+
+
+@dg.multi_asset(specs=table_specs(trends.WRITER, GROUP))
+def slice_and_follow_rates(context: Context, judge_projects: JudgeProjects) -> Events:
+    with judge_projects.open(context, trends.WRITER) as step:
+        trends.build_trends(step.store, step.settings)
+    yield from step.results()
+
+
+@dg.multi_asset(specs=table_specs(estimators.WRITER, GROUP))
+def compare_estimators(context: Context, judge_projects: JudgeProjects) -> Events:
+    with judge_projects.open(context, estimators.WRITER) as step:
+        estimators.build_estimator_comparison(step.store, step.settings)
+    yield from step.results()
