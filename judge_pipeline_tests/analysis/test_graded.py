@@ -5,8 +5,8 @@ from statistics import mean
 
 import pytest
 
-from judge_pipeline_tests.real_traffic.traffic import FEW_READS, answers, export, holds, issue, width
-from testbed.projects import WEEK, WEEKS, fill_sheets, make_project, query, run_refresh, write_csv
+from judge_pipeline_tests.real_traffic.traffic import FEW_READS, answers, export, holds, width
+from testbed.projects import WEEK, WEEKS, fill_sheets, issue_sheets, make_project, query, run_refresh, write_csv
 
 LEVELS = {level: f"Level {level}" for level in range(1, 6)}
 
@@ -54,7 +54,7 @@ def scored(tmp_path_factory):
         export(project, str(week), weeks[week])
         (project.verdicts / f"{week}.parquet").unlink()
         record(project, week, weeks[week], judges)
-        issue(project, week)
+        issue_sheets(project, week)
         fill_sheets(project, week, worth)
     run_refresh(project)
     return project, weeks
@@ -112,7 +112,7 @@ def test_pairs_get_slices_and_challengers_whichever_way_round_they_are_stored(tm
 
     write_csv(project.traces / "pairs.csv", pairs)
     record(project, WEEK, pairs, {"tool": lambda pair: rng.choice([preferred(pair), "a"]), "exact": preferred})
-    issue(project)
+    issue_sheets(project)
     fill_sheets(project, answer=preferred)
     run_refresh(project)
     by_category = query(project, "SELECT category, mean FROM category_means WHERE name = 'x vs y'")

@@ -6,7 +6,7 @@ import pytest
 
 from judge_pipeline.analysis import observations
 from judge_pipeline.warehouse.store import open_store
-from judge_pipeline_tests.real_traffic.traffic import FEW_READS, answers, audit, export, issue, write_test_set
+from judge_pipeline_tests.real_traffic.traffic import FEW_READS, answers, audit, export, write_test_set
 from testbed.projects import (
     WEEK,
     WEEKS,
@@ -14,6 +14,7 @@ from testbed.projects import (
     facts,
     fill_sheets,
     honest,
+    issue_sheets,
     make_project,
     query,
     rate,
@@ -120,7 +121,7 @@ def test_unlabelled_traffic_counts_in_the_whole_and_gives_its_own_slices_no_numb
     project = make_project(tmp_path, labels=FEW_READS)
     rows = answers("a", 600, 0.9) + answers("b", 300, 0.7, model="small")
     export(project, "week", rows + answers("c", 200, 0.3, model="new"))
-    issue(project)
+    issue_sheets(project)
     label_at_random(
         project, "labels", [row["trace_id"] for row in rows[::6]], {r["trace_id"]: honest(r) for r in rows}.get
     )
@@ -160,7 +161,7 @@ def test_the_weighted_mean_of_scores_is_the_mean_score(tmp_path, cut):
         "a", 700, 1, model=lambda i: "small" if i % 4 else "large", output=lambda i: f"worth {rng.randint(1, 5)}"
     )
     export_graded(project, "good", rows, lambda row: int(row["output"][-1]) + rng.choice([0, 0, 0.4, 1]))
-    issue(project)
+    issue_sheets(project)
     fill_sheets(project, answer=lambda item: "unsure" if rng.random() < 0.1 else item["output"][-1])
     label_at_random(project, "random", [row["trace_id"] for row in rows[::30]], lambda _: rng.randint(1, 5), "good")
     run_refresh(project)
@@ -195,7 +196,7 @@ def test_the_weighted_mean_of_preferences_is_the_win_rate(tmp_path):
         for pair in pairs
     ]
     write_csv(project.verdicts / "pairs.csv", verdicts)
-    issue(project)
+    issue_sheets(project)
     fill_sheets(project, answer=preferred)
     run_refresh(project)
     means = query(
@@ -216,7 +217,7 @@ def test_only_the_week_whose_inputs_changed_is_built_again(tmp_path, monkeypatch
     project = make_project(tmp_path, labels=FEW_READS)
     for week in WEEKS[:2]:
         export(project, str(week), answers("a", 100, 0.8, week))
-        issue(project, week)
+        issue_sheets(project, week)
     run_refresh(project)
     built = []
     weigh_labels = observations.weigh_labels
