@@ -92,7 +92,7 @@ def test_a_full_disk_gives_a_message_and_keeps_the_last_result(issued):
 @pytest.mark.parametrize("share", [0.001, 0.52])
 def test_a_half_copied_sheet_ends_like_a_whole_one(issued, share):
     fill_sheets(issued)
-    run_week(calm := copy_of(issued, "calm"), None)
+    run_refresh(calm := copy_of(issued, "calm"))
     path = issued.labels / f"{WEEK}-ana.csv"
     whole = path.read_bytes()
     for content in (whole[: int(share * len(whole))], whole):

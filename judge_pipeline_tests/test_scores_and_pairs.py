@@ -131,7 +131,7 @@ def test_a_generous_score_is_corrected_and_pass_at_gives_a_pass_rate(tmp_path):
         "krippendorff_alpha",
     }
 
-    run_week(project_with(pass_at=4), None)
+    run_refresh(project_with(pass_at=4))
     cut = rate(project, criterion="good")
     assert (cut["raw_rate"], cut["basis"]) == (pytest.approx(0.5, abs=0.01), "audited") and cut["ci_low"] < 0.25 < cut[
         "ci_high"

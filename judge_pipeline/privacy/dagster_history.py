@@ -1,4 +1,4 @@
-"""Take text out of the project's own Dagster history: checks' findings, and the previews of earlier releases."""
+"""Take text out of the project's own Dagster history: checks' findings, failures, and the previews of earlier releases."""
 
 import json
 import shutil
@@ -13,6 +13,9 @@ from judge_pipeline.schema import TABLES
 from judge_pipeline.schema.table import identifier
 
 SECONDS_TO_WAIT = 60
+# An event holds one of these if it has a preview, a finding or an error.
+SIGNS_OF_TEXT = ("TableRecord", "finding 1", "SerializableErrorInfo")
+MESSAGE_FIELDS = ("message", "user_message", "description")
 # Dagster keeps an event as JSON in several tables, which differ between its releases.
 TEXT_COLUMNS = """
 SELECT stored.name, columns.name FROM sqlite_master AS stored, pragma_table_info(stored.name) AS columns
@@ -35,10 +38,11 @@ def _scrub_database(path: Path, cleaner: Cleaner) -> None:
     with closing(sqlite3.connect(path, timeout=SECONDS_TO_WAIT)) as database:
         with database:
             for table, column in [map(identifier, names) for names in database.execute(TEXT_COLUMNS).fetchall()]:
-                has_metadata = f"{column} LIKE '{{%' AND ({column} LIKE '%TableRecord%' OR {column} LIKE '%finding 1%')"
-                for place, text in database.execute(
-                    f"SELECT rowid, {column} FROM {table} WHERE {has_metadata}"
-                ).fetchall():
+                may_quote = " OR ".join(f"{column} LIKE '%{sign}%'" for sign in SIGNS_OF_TEXT)
+                events = database.execute(
+                    f"SELECT rowid, {column} FROM {table} WHERE {column} LIKE '{{%' AND ({may_quote})"
+                )
+                for place, text in events.fetchall():
                     event = json.loads(text)
                     if (cleaned := _cleaned(event, cleaner)) != event:
                         database.execute(
@@ -58,7 +62,11 @@ def _cleaned(value: Any, cleaner: Cleaner) -> Any:
         return value | {"data": _cleaned_row(value["data"], cleaner)}
     if value.get("__class__") == "TextMetadataEntryData" and value.get("text"):
         return value | {"text": cleaner.text(EVERY_QUOTATION.sub("", value["text"]))}
-    return {name: _cleaned(each, cleaner) for name, each in value.items()}
+    cleaned = {name: _cleaned(each, cleaner) for name, each in value.items()}
+    for name in MESSAGE_FIELDS:
+        if isinstance(cleaned.get(name), str):
+            cleaned[name] = cleaner.text(cleaned[name])
+    return cleaned
 
 
 def _cleaned_row(row: dict[str, str], cleaner: Cleaner) -> dict[str, str]:

@@ -127,3 +127,13 @@ def test_notes_and_recorded_reasoning_are_redacted_as_they_come_in(tmp_path):
     write_csv(project.labels / "b.csv", [about | {"annotator": "ben", "label": "Fail", "note": PRIVATE}])
     run_week(project)
     assert files_with(project, "11-1111") == []
+
+
+def test_a_later_pattern_reaches_a_failure_in_dagsters_history(issued, cli):
+    (issued.labels / "stray.csv").write_text("Call me on 555-0142\n")
+    assert cli(issued, "run").code == 2
+    assert any(name.startswith(".state/dagster") for name in files_with(issued, "555-0142"))
+    (issued.labels / "stray.csv").unlink()
+    project = make_project(issued.root, traces={"redact": [r"555-\d+"]})
+    assert cli(project, "run").code == 0
+    assert not [name for name in files_with(project, "555-0142") if name.startswith(".state/dagster")]

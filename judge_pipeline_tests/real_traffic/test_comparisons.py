@@ -165,7 +165,7 @@ def test_only_units_that_are_assigned_whole_widen_the_interval_even_with_a_fallb
     audit(project, WEEK, rows)
     found = {}
     for unit in (None, "customer", "hour"):
-        run_week(make_project(tmp_path, **settings, traces={"columns": {"unit_id": unit}} if unit else {}), None)
+        run_refresh(make_project(tmp_path, **settings, traces={"columns": {"unit_id": unit}} if unit else {}))
         found[unit] = comparison(project)
     assert width(found["customer"]) > found["customer"]["width_floor"] > 1.5 * width(found[None])
     assert found["hour"] == found[None]

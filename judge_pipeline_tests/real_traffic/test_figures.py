@@ -23,7 +23,6 @@ from testbed.projects import (
     query,
     rate,
     run_refresh,
-    run_week,
 )
 
 
@@ -93,7 +92,7 @@ def test_judges_are_compared_at_the_labels_in_force_and_one_that_is_worse_than_c
     audit(project, WEEK, answers("a", 600, 0.7, model=lambda i: ["small", "large"][i % 2]))
 
     def compared(**labels):
-        run_week(make_project(tmp_path, criteria=judges, labels=labels), None)
+        run_refresh(make_project(tmp_path, criteria=judges, labels=labels))
         return query(project, "FROM judge_comparisons ORDER BY name")
 
     backwards, in_force = compared(total=400)
