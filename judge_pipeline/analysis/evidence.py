@@ -8,11 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from judge_pipeline.analysis.groups import Counts, GroupKey, TrafficGroup, rejudged
+from judge_pipeline.analysis.groups import Counts, GroupKey, LoggedPair, TrafficGroup, rejudged
 from judge_pipeline.config.rubrics import Rubric
 from judge_pipeline.config.settings import Settings
 from judge_pipeline.warehouse.rubrics import stored_rubrics
 from judge_pipeline.warehouse.store import Row, Store
+from judge_pipeline.warehouse.traffic_groups import GROUP_COLUMNS, pair_name
 
 # What a writer declares that it reads: for any groups, and for their cost and latency too.
 GROUPS = ("calibration_cells", "counted_traffic", "versions_in_force", "rubric_versions")
@@ -23,10 +24,10 @@ SELECT DISTINCT week, criterion, judge_version FROM judge_probes
 WHERE fired AND probe IN ('anchor_change', 'model_change')
 """
 INCOMPLETE_WEEKS = "SELECT week FROM drawn_weeks WHERE NOT is_complete"
-LATENCIES = """
+LATENCIES = f"""
 FROM latencies WHERE week = $week
 UNION ALL BY NAME
-SELECT batch, model, policy, arm, paired, list(round(latency_ms)::BIGINT) AS latency_ms, list(1) AS n_traces
+SELECT batch, {GROUP_COLUMNS}, list(round(latency_ms)::BIGINT) AS latency_ms, list(1) AS n_traces
 FROM waiting_traces WHERE week = $week AND latency_ms IS NOT NULL GROUP BY ALL
 """
 
@@ -85,10 +86,12 @@ class Evidence:
         ]
 
     def key_of(self, row: Row) -> GroupKey:
-        """Return the group of a row that has a batch, a model as it was logged, a policy, an arm and `paired`."""
-        logged = row["model"]
-        key = GroupKey(logged, row["policy"], row["arm"], row["paired"], row["batch"], logged)
-        return key if key.is_pair else key._replace(model=self.model_name(logged))
+        """Return the group of a row that has a batch and a group's columns. A single answer needs none of a pair's."""
+        policy, paired, batch = row["policy"], row["paired"], row["batch"]
+        if row.get("is_pair"):
+            pair = LoggedPair(row["model_a"], row["model_b"])
+            return GroupKey(pair_name(*pair), policy, None, paired, batch, pair=pair)
+        return GroupKey(self.model_name(row["model"]), policy, row["arm"], paired, batch, row["model"])
 
     @cached_property
     def incomplete_weeks(self) -> set[date]:
@@ -97,7 +100,7 @@ class Evidence:
     @cached_property
     def traffic(self) -> dict[date, dict[GroupKey, Traffic]]:
         weeks: dict[date, dict[GroupKey, Traffic]] = defaultdict(dict)
-        for row in self.store.rows("FROM counted_traffic ORDER BY ALL"):
+        for row in self.store.rows(f"FROM counted_traffic ORDER BY week, batch, {GROUP_COLUMNS}"):
             traffic = Traffic(row["n_traces"], row["n_sampled"], row["n_costed"], row["cost_usd"] or 0)
             weeks[row["week"]][self.key_of(row)] = traffic
         return weeks

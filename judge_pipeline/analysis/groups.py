@@ -22,19 +22,30 @@ Countable = Literal["n_sampled", "n_requests", "n_issued", "n_labels", "n_unsure
 CellKey = tuple[str, str]
 
 
+class LoggedPair(NamedTuple):
+    """The models of a pair's answers, as far as the traces name them."""
+
+    model_a: str | None
+    model_b: str | None
+
+
 class GroupKey(NamedTuple):
-    """`model` is the name after `aliases`. Traces that were logged under two names were sampled apart."""
+    """`model` is the name after `aliases`. Traces that were logged under two names were sampled apart.
+
+    A group of pairs has `pair` in place of an arm and a logged model, and its `model` is what people know it by.
+    """
 
     model: str
     policy: str
-    arm: str
+    arm: str | None
     paired: bool
     batch: int = 1
-    logged_model: str = ""
+    logged_model: str | None = None
+    pair: LoggedPair | None = None
 
     @property
     def is_pair(self) -> bool:
-        return self.arm == "pair"
+        return self.pair is not None
 
 
 class Counts(NamedTuple):

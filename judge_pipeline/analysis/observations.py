@@ -10,10 +10,11 @@ from judge_pipeline.config.settings import Settings
 from judge_pipeline.criteria.sql import judges_score
 from judge_pipeline.schema.challengers import TEST_ITEMS
 from judge_pipeline.schema.labeling import CUT
-from judge_pipeline.schema.observations import OBSERVATIONS, OTHER_OBSERVATIONS
+from judge_pipeline.schema.observations import LOGGED_GROUP_KEY, OBSERVATIONS, OTHER_OBSERVATIONS
 from judge_pipeline.schema.results import CALIBRATION_CELLS
 from judge_pipeline.warehouse.rubrics import stored_rubrics
 from judge_pipeline.warehouse.store import Row, Store
+from judge_pipeline.warehouse.traffic_groups import alike
 from judge_pipeline.warehouse.views import WAITING
 from judge_pipeline.warehouse.writers import Writer
 
@@ -34,6 +35,7 @@ WRITER = Writer(
     ),
 )
 
+LOGGED_GROUP = ", ".join(LOGGED_GROUP_KEY)
 # A composite has no rubric of its own, and is pass/fail.
 SCALES = """
 SELECT criterion, rubric_version, coalesce(lowest, 0) AS lowest, coalesce(reach, 1) AS reach,
@@ -42,10 +44,8 @@ FROM (SELECT DISTINCT criterion, rubric_version FROM judge_versions)
 LEFT JOIN (SELECT unnest($scales, max_depth := 2)) USING (criterion, rubric_version)
 """
 LOGGED_NAMES = """
-SELECT DISTINCT name FROM (
-    SELECT model AS name FROM traces WHERE {in_weeks}
-    UNION ALL SELECT unnest([model_a, model_b]) FROM trace_measures WHERE {in_weeks}
-) WHERE name IS NOT NULL
+SELECT DISTINCT name FROM (SELECT unnest([model, model_a, model_b]) AS name FROM traces WHERE {in_weeks})
+WHERE name IS NOT NULL
 """
 # The sample under the week's own judge version, and each labelled trace under every version that has judged it.
 NEW_OBSERVATIONS = f"""
@@ -70,10 +70,8 @@ SELECT j.* EXCLUDE (score), t.policy, t.arm, t.category, t.request_id, t.unit_ke
     coalesce(t.is_cut, false) AS is_cut,
     coalesce(t.batch, {WAITING}) AS batch,
     coalesce(s.paired, false) AS paired,
-    t.model AS logged_model, m.model_a AS logged_model_a, m.model_b AS logged_model_b,
-    IF(t.arm = 'pair', t.model, own.model) AS model,
-    IF(t.arm = 'pair', NULL, own.tier) AS tier,
-    name_a.model AS model_a, name_b.model AS model_b,
+    t.model AS logged_model, t.model_a AS logged_model_a, t.model_b AS logged_model_b,
+    t.is_pair, own.model, own.tier, name_a.model AS model_a, name_b.model AS model_b,
     IF(t.is_cut, '{CUT}', coalesce(a.stratum, 'all')) AS stratum,
     coalesce(a.in_audit AND NOT t.is_cut, false) AS in_audit,
     dense_rank() OVER (PARTITION BY j.week, j.criterion, j.judge_version, t.request_id ORDER BY m.answer_key)
@@ -90,8 +88,8 @@ LEFT JOIN labels g USING (trace_id, criterion, rubric_version)
 LEFT JOIN trace_sample s USING (trace_id)
 LEFT JOIN audit_sample a USING (trace_id)
 LEFT JOIN names own ON own.logged = t.model
-LEFT JOIN names name_a ON name_a.logged = m.model_a
-LEFT JOIN names name_b ON name_b.logged = m.model_b
+LEFT JOIN names name_a ON name_a.logged = t.model_a
+LEFT JOIN names name_b ON name_b.logged = t.model_b
 """
 # A trace counts in the sample under its stratum, and its label under the way that it was drawn.
 CELLS = f"""
@@ -100,14 +98,13 @@ WITH scaled AS (
     FROM new_observations JOIN ({SCALES}) USING (criterion, rubric_version)
 ),
 answers AS (
-    SELECT *, count(*) OVER (PARTITION BY week, criterion, batch, logged_model, policy, arm, paired, request_id)
-        AS n_answers
+    SELECT *, count(*) OVER (PARTITION BY week, criterion, batch, {LOGGED_GROUP}, request_id) AS n_answers
     FROM scaled WHERE is_sampled
 ),
 -- A group's answers all weigh the same, as in its traffic. Together they count as their effective number of requests.
 sampled AS (
     SELECT *, 1 / avg(n_answers) FILTER (is_fair) OVER own_group AS worth
-    FROM answers WINDOW own_group AS (PARTITION BY week, criterion, batch, logged_model, policy, arm, paired)
+    FROM answers WINDOW own_group AS (PARTITION BY week, criterion, batch, {LOGGED_GROUP})
 ),
 -- Only labels drawn in a recorded way count. Hand-picked and shared items would bias the rate.
 labelled AS (
@@ -115,7 +112,8 @@ labelled AS (
         true AS is_label, (gold_score - lowest) / reach AS outcome
     FROM scaled WHERE drawn IN ('audit', 'random', 'by_label') AND NOT is_cut
 )
-SELECT week, criterion, judge_version, batch, logged_model AS model, policy, arm, paired, category, stratum, verdict,
+SELECT week, criterion, judge_version, batch, policy, arm, paired, is_pair, category, stratum, verdict,
+    logged_model AS model, logged_model_a AS model_a, logged_model_b AS model_b,
     round(answer * n_steps) / n_steps AS judged_as,
     round(coalesce(sum(answer) FILTER (is_fair), 0), 6) AS judge_sum,
     count(*) FILTER (is_fair) AS n_sampled,
@@ -137,8 +135,7 @@ FROM new_observations o
 SEMI JOIN versions_in_force USING (week, criterion, judge_version)
 JOIN ({SCALES}) USING (criterion, rubric_version)
 LEFT JOIN label_weights w
-    ON (w.week, w.criterion, w.batch, w.logged_model, w.policy, w.arm, w.paired, w.category, w.verdict)
-        = (o.week, o.criterion, o.batch, o.logged_model, o.policy, o.arm, o.paired, o.category, o.verdict)
+    ON {alike("w", "o", ("week", "criterion", "batch", *LOGGED_GROUP_KEY, "category", "verdict"))}
     AND w.stratum = CASE WHEN o.gold IS NULL OR o.is_cut THEN NULL WHEN o.drawn = 'audit' THEN o.stratum
         WHEN o.drawn = 'random' THEN o.drawn END
     AND w.judged_as IS NOT DISTINCT FROM round((judge_score - lowest) / reach * n_steps) / n_steps

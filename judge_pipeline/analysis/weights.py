@@ -22,14 +22,12 @@ LABEL_WEIGHTS = pl.Schema(
     {
         "week": pl.Date(),
         "batch": pl.Int64(),
-        "paired": pl.Boolean(),
-        **dict.fromkeys(("criterion", "logged_model", "policy", "arm", "category", "stratum", "verdict"), pl.String()),
+        **dict.fromkeys(("paired", "is_pair"), pl.Boolean()),
+        **dict.fromkeys(("logged_model", "logged_model_a", "logged_model_b"), pl.String()),
+        **dict.fromkeys(("criterion", "policy", "arm", "category", "stratum", "verdict"), pl.String()),
         **dict.fromkeys(("judged_as", "weight", "score_weight"), pl.Float64()),
     }
 )
-MODELS_OF_A_PAIR = """
-SELECT model_a, model_b FROM new_observations WHERE week = $week AND logged_model = $model ORDER BY trace_id LIMIT 1
-"""
 
 
 class Weights(NamedTuple):
@@ -106,7 +104,19 @@ def _take_apart(groups: Sequence[TrafficGroup], audited: Sequence[TrafficGroup])
 
 
 def _group_columns(week: CalibratedWeek, key: GroupKey) -> Row:
-    return {"week": week.week, "criterion": week.criterion, **key._asdict()}
+    model_a, model_b = key.pair or (None, None)
+    return {
+        "week": week.week,
+        "criterion": week.criterion,
+        "batch": key.batch,
+        "logged_model": key.logged_model,
+        "logged_model_a": model_a,
+        "logged_model_b": model_b,
+        "policy": key.policy,
+        "arm": key.arm,
+        "is_pair": key.is_pair,
+        "paired": key.paired,
+    }
 
 
 def _label_rows(week: CalibratedWeek, main: Figure, scores: Figure) -> Iterator[Row]:
@@ -149,13 +159,15 @@ def _slice_columns(week: CalibratedWeek, group: TrafficGroup, labelled: Sequence
     columns: Row = dict.fromkeys(("model", "tier", "policy", "model_a", "model_b"))
     if any(other.key.policy == group.key.policy for other in labelled):
         columns["policy"] = group.key.policy
-    if any(other.tier == group.tier for other in labelled) and not week.has_win_rate:
+    if group.key.pair:
+        if any(other.key.pair == group.key.pair for other in labelled):
+            for name, logged in group.key.pair._asdict().items():
+                columns[name] = week.evidence.model_name(logged) if logged else None
+        return columns
+    if any(other.tier == group.tier for other in labelled):
         columns["tier"] = group.tier
     if any(other.key.model == group.key.model for other in labelled):
         columns["model"] = group.key.model
-        if week.has_win_rate:
-            (models,) = week.evidence.store.rows(MODELS_OF_A_PAIR, week=week.week, model=group.key.logged_model)
-            columns.update(models)
     return columns
 
 

@@ -22,7 +22,7 @@ from judge_pipeline.warehouse.store import open_store
 
 GOLD = """
 SELECT trace_id, g.week, criterion, rubric_version, label, score, decided_by, labels, note, split, drawn,
-    model, input, output, extra ->> 'output_b' AS output_b, reference, context
+    model, input, output, output_b, reference, context
 FROM gold_labels g JOIN traces USING (trace_id) WHERE $criterion IS NULL OR criterion = $criterion ORDER BY ALL
 """
 

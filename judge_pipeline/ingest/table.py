@@ -40,6 +40,8 @@ class InputTable:
     # also have `span_trace`, the id that the spans of a trace share, and `gateway_id`.
     format_name: str | None = None
     is_mapped: bool = False
+    # Whether each row is two answers to compare.
+    has_pairs: bool = False
 
     def scan(self, only_rows: str | None = None) -> str:
         """A query over all rows, or over those whose numbers the given query lists."""

@@ -29,9 +29,9 @@ def run_judges(
             row_number() OVER (ORDER BY v.verdict IS NOT NULL, priority, trace_id, criterion, judge_version) AS position
         FROM ({wanted}) w
         JOIN registered_judges j USING (criterion, judge_version)
-        JOIN (SELECT trace_id, arm, is_cut, is_erased FROM traces) t USING (trace_id)
+        JOIN (SELECT trace_id, is_pair, is_cut, is_erased FROM traces) t USING (trace_id)
         LEFT JOIN (FROM judge_verdicts WHERE "order" IS NULL) v USING (trace_id, week, criterion, judge_version)
-        WHERE (t.arm = 'pair') = {judges_pairs("j.criterion_kind")} AND (
+        WHERE t.is_pair = {judges_pairs("j.criterion_kind")} AND (
             $redo OR v.verdict IS NULL OR v.cause IN {RETRIED_CAUSES}
             OR (j.kind = 'ensemble' AND v.verdict = 'unscored')
         ) AND (t.is_erased IS NOT true OR v.verdict IS NULL OR j.kind = 'recorded')

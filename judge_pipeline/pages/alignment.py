@@ -14,7 +14,7 @@ from judge_pipeline.warehouse.rubrics import stored_rubrics
 from judge_pipeline.warehouse.store import Row, Store
 
 DISAGREEMENTS = """
-SELECT d.*, model, category, input, output, reference, context, arm, extra ->> 'output_b' AS output_b,
+SELECT d.*, model, category, input, output, output_b, reference, context, is_pair,
     (d.week, criterion, rubric_version) IN (SELECT (week, criterion, rubric_version) FROM versions_in_force) AS counts
 FROM disagreements d JOIN traces USING (trace_id) WHERE is_erased IS NOT true
 ORDER BY gold_label NOT IN ('unsure', 'disputed'), d.week DESC, criterion, trace_id

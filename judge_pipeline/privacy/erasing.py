@@ -11,10 +11,7 @@ CHOSEN = """
 CREATE OR REPLACE TEMP TABLE chosen AS
 WITH named AS (SELECT unnest($ids::VARCHAR[]) AS trace_id)
 FROM named
-UNION SELECT pairs.trace_id
-FROM named JOIN traces USING (trace_id) JOIN traces AS pairs USING (request_id)
-WHERE pairs.arm = 'pair'
-    AND (starts_with(pairs.trace_id, named.trace_id || ' | ') OR ends_with(pairs.trace_id, ' | ' || named.trace_id))
+UNION SELECT trace_id FROM traces WHERE trace_id_a IN (FROM named) OR trace_id_b IN (FROM named)
 EXCEPT SELECT trace_id FROM erased_traces
 """
 KEEP_MEASURES = """

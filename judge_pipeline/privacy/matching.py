@@ -8,8 +8,9 @@ import duckdb
 from judge_pipeline.config.traces import ReadOptions
 from judge_pipeline.errors import InputError
 from judge_pipeline.ingest.table import InputTable
-from judge_pipeline.ingest.trace_columns import CONTENT, extra_object
+from judge_pipeline.ingest.trace_columns import CONTENT, PAIR_CONTENT, extra_object
 from judge_pipeline.project import Project
+from judge_pipeline.schema.shared import MODELS
 from judge_pipeline.schema.table import identifier
 from judge_pipeline.schema.traces import TRACES
 from judge_pipeline.traces.files.mapping import mentioned_names
@@ -22,7 +23,7 @@ OWN_COLUMNS = {column.name for column in TRACES.columns}
 # A column of such a name would hide the function.
 CLOCK_WORDS = ("current_", "localtime")
 # A pair that we made of two answers follows them, and is not counted.
-STORED = "FROM traces WHERE NOT is_erased AND NOT (arm = 'pair' AND contains(trace_id, ' | '))"
+STORED = "FROM traces WHERE NOT is_erased AND trace_id_a IS NULL"
 
 
 class Matches(NamedTuple):
@@ -61,7 +62,8 @@ def _load_exported(store: Store, project: Project, names: set[str]) -> None:
         if "extra" not in names:
             table = replace(table, columns={name: table.columns[name] for name in names & table.columns.keys()})
         extra, parameters = extra_object(table)
-        columns = [name for name in CONTENT.split(", ") if name in {*names, "trace_id"}]
+        wanted = {*names, "trace_id", "is_pair", *MODELS}
+        columns = [name for name in f"{CONTENT}, {PAIR_CONTENT}".split(", ") if name in wanted]
         return f"{', '.join(columns)}, date_trunc('week', day)::DATE AS week, {extra} AS extra", parameters
 
     store.execute("CREATE OR REPLACE TEMP TABLE exported AS FROM traces LIMIT 0")

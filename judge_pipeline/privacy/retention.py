@@ -25,7 +25,7 @@ needed AS (
 )
 FROM needed
 -- Erasing an answer would erase the pairs that it is in.
-UNION SELECT unnest(string_split(trace_id, ' | ')) FROM needed
+UNION SELECT unnest([trace_id_a, trace_id_b]) FROM traces SEMI JOIN needed USING (trace_id) WHERE trace_id_a IS NOT NULL
 """
 # Recorded verdicts come with reasoning for traces that were never sampled, too.
 OLD_REASONING = f"""

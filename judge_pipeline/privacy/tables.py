@@ -24,7 +24,7 @@ IS_ERASED = "trace_id IN (SELECT trace_id FROM erased_ids)"
 WITHOUT_QUOTATION = f"IF(split_part(reason, ': ', 1) IN {QUOTING}, split_part(reason, ': ', 1), reason)"
 # What an erased trace's column holds, where that is not NULL.
 BLANKS = {"input": "''", "output": "''", "extra": "'{}'", "reason": WITHOUT_QUOTATION}
-EXAMPLE_TEXTS = ("input", "output", "reference", "context", "extra", "note")
+EXAMPLE_TEXTS = ("input", "output", "reference", "context", "note")
 
 
 def scrub_tables(store: Store, cleaner: Cleaner) -> None:
@@ -70,13 +70,20 @@ def _without_notes(opinions: str) -> str:
     return json.dumps([opinion | {"note": None} for opinion in json.loads(opinions)], separators=(",", ":"))
 
 
+def _redacted_example(cleaner: Cleaner, example: Example) -> Example:
+    redacted = dict(example)
+    for name in EXAMPLE_TEXTS:
+        if example.get(name):
+            redacted[name] = cleaner.text(example[name])
+    if example.get("extra"):
+        redacted["extra"] = redact_json(example["extra"], cleaner.patterns)
+    return redacted
+
+
 def _clean_examples(cleaner: Cleaner, stored_spec: str) -> str:
     def cleaned(examples: tuple[Example, ...]) -> tuple[Example, ...]:
-        return tuple(
-            example | {name: cleaner.text(example[name]) for name in EXAMPLE_TEXTS if example.get(name)}
-            for example in examples
-            if example["trace_id"] not in cleaner.trace_ids
-        )
+        kept = [example for example in examples if example["trace_id"] not in cleaner.trace_ids]
+        return tuple(_redacted_example(cleaner, example) for example in kept)
 
     spec = JudgeSpec.model_validate_json(stored_spec)
     written = spec.with_examples(cleaned).model_dump_json(exclude_defaults=True)

@@ -14,8 +14,6 @@ ERASED_TRACES = Table(
         count("length_b", "Those of a pair's second answer."),
         text("answer_key", "32 bits of a digest of its answer, which show whether two answers were the same."),
         number("propensity", "Its chance of getting its model."),
-        text("model_a", "A pair's first model."),
-        text("model_b", "Its second."),
     ),
     fact=True,
 )

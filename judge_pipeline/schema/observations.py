@@ -5,6 +5,7 @@ from judge_pipeline.schema.shared import (
     BATCH,
     CATEGORY,
     CRITERION,
+    IS_PAIR,
     JUDGE_VERSION,
     LOGGED_MODEL,
     PAIRED,
@@ -17,6 +18,8 @@ from judge_pipeline.schema.table import Column, Table, count, flag, number, text
 
 # The value of `drawn` on a row that is no trace, and stands in for traffic that no label speaks for.
 ASSUMED = "assumed"
+# The columns that say which group of traffic an observation was sampled in.
+LOGGED_GROUP_KEY = ("logged_model", "logged_model_a", "logged_model_b", "policy", "arm", "is_pair", "paired")
 
 OBSERVATIONS = Table(
     "observations",
@@ -27,7 +30,7 @@ OBSERVATIONS = Table(
         WEEK,
         CRITERION,
         TRACE_ID._replace(description="The trace's id in the source files; NULL on a row that stands in for traffic."),
-        text("model", "The production model, after `aliases`."),
+        text("model", "The production model, after `aliases`. NULL for a pair."),
         text("tier", "That model's tier."),
         POLICY,
         ARM,
@@ -58,6 +61,7 @@ OBSERVATIONS = Table(
         number("latency_ms", "How long it took."),
         count("length", "The answer's characters; for a pair, those of answer A."),
         count("length_b", "For a pair, the characters of answer B."),
+        IS_PAIR,
         text("model_a", "For a pair, the model of answer A, after `aliases`."),
         text("model_b", "The same for answer B."),
         LOGGED_MODEL._replace(name="logged_model"),

@@ -9,6 +9,7 @@ from judge_pipeline.schema.shared import (
     GROUP,
     GROUP_KEY,
     JUDGE_VERSION,
+    PAIR,
     REASON,
     RUBRIC_VERSION,
     WEEK,
@@ -160,6 +161,7 @@ CALIBRATION_CELLS = Table(
         number("judge_sum", "The sum of the sampled traces' answers from 0 to 1, not rounded."),
         number("outcome_sum", "The sum of the labels from 0 to 1: unlike `label_sum`, before any `pass_at`."),
         number("outcome_spread", "The sum of y·(1 − y) over those labels."),
+        *PAIR,
     ),
     published=True,
 )

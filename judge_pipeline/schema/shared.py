@@ -11,7 +11,7 @@ ANNOTATOR = text("annotator", "The person who labels.")
 MODEL = text("model", "The production model that answered.")
 LOGGED_MODEL = text("model", "The production model as the traces name it, before `aliases`.")
 POLICY = text("policy", "The routing policy; `default` where traces name none.")
-ARM = text("arm", "`routed` or `random`, which were served; `shadow`; or `pair` for two answers to compare.")
+ARM = text("arm", "`routed` or `random`, which were served; or `shadow`. NULL for a pair.")
 PAIRED = flag("paired", "Whether the request has a shadow answer. Such requests are sampled whole.")
 CATEGORY = text("category", "The kind of request; `none` where traces name none.")
 FILE = text("file", "The file, relative to the project folder.")
@@ -21,5 +21,22 @@ CI_HIGH = number("ci_high", "Upper bound of the interval.")
 
 BATCH = count("batch", "1 for the traces of the week's first draw. Those that came later are in further batches.")
 
-GROUP = (LOGGED_MODEL, POLICY, ARM, PAIRED)
-GROUP_KEY = tuple(column.name for column in GROUP)
+# Only `traces`, `traffic` and `calibration_cells` show a pair so, and only once they are published.
+SHOWN_MODEL = LOGGED_MODEL._replace(description=f"{LOGGED_MODEL.description} A pair is published as `A vs B`.")
+SHOWN_ARM = ARM._replace(
+    description="`routed` or `random`, which were served; or `shadow`. A pair is published as `pair`."
+)
+
+IS_PAIR = flag("is_pair", "Whether it is two answers to compare, and not one.")
+PAIR = (
+    IS_PAIR,
+    text("model_a", "For a pair, the model of answer A as the traces name it, if they do."),
+    text("model_b", "The same for answer B."),
+)
+
+# A group of traffic has these columns and those of `PAIR`.
+GROUP = (SHOWN_MODEL, POLICY, SHOWN_ARM, PAIRED)
+MODELS = ("model", "model_a", "model_b")
+# What a trace itself says of its group. `paired` depends on the other answers to its request.
+OWN_GROUP_KEY = (*MODELS, "policy", "arm", "is_pair")
+GROUP_KEY = (*OWN_GROUP_KEY, "paired")

@@ -7,14 +7,24 @@ from judge_pipeline.schema.shared import (
     FILE,
     GROUP,
     GROUP_KEY,
-    LOGGED_MODEL,
     MODEL,
+    PAIR,
     PAIRED,
     POLICY,
+    SHOWN_ARM,
+    SHOWN_MODEL,
     TRACE_ID,
     WEEK,
 )
 from judge_pipeline.schema.table import Column, Table, count, day, flag, moment, number, text, words
+
+PAIR_OF_A_TRACE = (
+    *PAIR,
+    words("output_b", "For a pair, answer B."),
+    text("trace_id_a", "For a pair that was made of a served and a shadow answer, the served one's trace."),
+    text("trace_id_b", "For such a pair, the shadow answer's trace."),
+)
+PAIR_NAMES = tuple(column.name for column in PAIR_OF_A_TRACE)
 
 TRACES = Table(
     "traces",
@@ -25,12 +35,12 @@ TRACES = Table(
         WEEK,
         text("request_id", "The request that was answered; the trace's own id where traces name none."),
         moment("timestamp", "When the request came."),
-        LOGGED_MODEL,
+        SHOWN_MODEL,
         POLICY,
-        ARM,
+        SHOWN_ARM,
         CATEGORY,
         words("input", "What the model was asked."),
-        words("output", "What it answered. Empty is a real answer."),
+        words("output", "What it answered; for a pair, answer A. Empty is a real answer."),
         words("reference", "A known good answer."),
         words("context", "What else the model was given."),
         number("cost_usd", "What the answer cost."),
@@ -40,6 +50,7 @@ TRACES = Table(
         Column("unit_key", "UBIGINT", "A digest of its `unit_id`, such as a customer or a session."),
         flag("is_cut", "Whether the tool that logged it left out part of its text. Nobody can judge it then."),
         flag("is_erased", "Whether its text and extra columns were removed, by `erase` or for their age."),
+        *PAIR_OF_A_TRACE,
     ),
     fact=True,
     published=True,
@@ -69,7 +80,7 @@ TRAFFIC = Table(
     "traffic",
     "One row per drawn week and group of traffic, counted over all traces, late ones too.",
     ("week", *GROUP_KEY),
-    (WEEK, *GROUP, *TRAFFIC_COUNTS),
+    (WEEK, *GROUP, *TRAFFIC_COUNTS, *PAIR),
     published=True,
 )
 
@@ -77,7 +88,7 @@ TRAFFIC_BATCHES = Table(
     "traffic_batches",
     "One row per week, batch and group of traffic: the traces that one draw counted and sampled.",
     ("week", "batch", *GROUP_KEY),
-    (WEEK, BATCH, *GROUP, *TRAFFIC_COUNTS, count("n_late", "Those that arrived after the week's first draw.")),
+    (WEEK, BATCH, *GROUP, *PAIR, *TRAFFIC_COUNTS, count("n_late", "Those that arrived after the week's first draw.")),
     fact=True,
 )
 
@@ -89,6 +100,7 @@ LATENCIES = Table(
         WEEK,
         BATCH,
         *GROUP,
+        *PAIR,
         Column("latency_ms", "BIGINT[]", "The latencies seen, in whole milliseconds, ascending."),
         Column("n_traces", "BIGINT[]", "How many traces had each."),
     ),
@@ -244,6 +256,7 @@ TRACE_INDEX = Table(
         MODEL,
         POLICY,
         ARM,
+        *PAIR,
         number("cost_usd", "What the answer cost."),
         number("latency_ms", "How long it took."),
         flag("call_failed", "Whether the call gave no answer. Such rows are here only while their file is being read."),
@@ -298,9 +311,12 @@ LATE_TRACES = Table(
         WEEK,
         TRACE_KEY,
         FILE._replace(description="The file that brought it."),
-        MODEL._replace(description="The model; NULL where format 1 noted the trace and its file is gone."),
+        MODEL._replace(
+            description="The model; NULL for a pair, and where format 1 noted the trace and its file is gone."
+        ),
         POLICY,
         ARM,
+        *PAIR,
         number("cost_usd", "What the answer cost."),
         number("latency_ms", "How long it took."),
     ),

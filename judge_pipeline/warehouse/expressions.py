@@ -8,7 +8,9 @@ import duckdb
 
 from judge_pipeline.errors import InputError
 from judge_pipeline.schema.table import identifier, literal
+from judge_pipeline.schema.traces import PAIR_NAMES
 from judge_pipeline.warehouse.store import Store
+from judge_pipeline.warehouse.traffic_groups import as_users_see
 
 # CSV gives every value as text, so a column's type is the narrowest that all its values have. 00123 is no number, and
 # a long id would lose digits as one with a point.
@@ -26,11 +28,18 @@ WHERE value IS NOT NULL GROUP BY key ORDER BY key
 def with_extra_columns(store: Store, traces: str, may_lack: Collection[str] = (), **parameters: Any) -> str:
     """A query for the traces with each key of their `extra` as a column. Those that they `may_lack` are NULL then."""
     types = dict(store.column(EXTRA_COLUMNS.format(traces=traces), **parameters))
-    columns = ["*", *(f"NULL AS {identifier(name)}" for name in may_lack if name not in types)]
+    added = [f"NULL AS {identifier(name)}" for name in may_lack if name not in types]
+    replaced = []
     for name, kind in types.items():
         pointer = "/" + name.replace("~", "~0").replace("/", "~1")
-        columns.append(f"try_cast(extra ->> {literal(pointer)} AS {kind}) AS {identifier(name)}")
-    return f"SELECT {', '.join(columns)} FROM ({traces})"
+        value = f"extra ->> {literal(pointer)}"
+        if name in PAIR_NAMES:
+            # A single answer may have an extra column of such a name, which must not be hidden.
+            replaced.append(f"coalesce({value}, {name}::VARCHAR) AS {name}")
+        else:
+            added.append(f"try_cast({value} AS {kind}) AS {identifier(name)}")
+    own = f"* REPLACE ({', '.join(replaced)})" if replaced else "*"
+    return f"SELECT {', '.join([own, *added])} FROM ({as_users_see(traces)})"
 
 
 def evaluate(store: Store, week: date, expression: str, setting: str) -> dict[str, Any]:

@@ -14,8 +14,10 @@ from judge_pipeline.project import Project
 from judge_pipeline.schema import TABLES
 from judge_pipeline.schema.problems import PROBLEMS, REJECTED_ROWS
 from judge_pipeline.schema.results import HISTORIES
+from judge_pipeline.schema.shared import SHOWN_MODEL
 from judge_pipeline.schema.table import identifier, literal
 from judge_pipeline.warehouse.store import CONNECTION_CONFIG, Store, now
+from judge_pipeline.warehouse.traffic_groups import as_users_see
 from judge_pipeline.warehouse.views import PUBLISHED_VIEWS
 from judge_pipeline.warehouse.writers import Writer
 
@@ -62,7 +64,10 @@ def _write_snapshot(store: Store, path: Path) -> None:
     with store.transaction():
         for table in TABLES:
             if table.published:
-                store.execute(f"{table.ddl('snapshot.')}; INSERT INTO snapshot.{table.name} BY NAME FROM {table.name}")
+                rows = f"FROM {table.name}"
+                if SHOWN_MODEL in table.columns:
+                    rows = as_users_see(rows)
+                store.execute(f"{table.ddl('snapshot.')}; INSERT INTO snapshot.{table.name} BY NAME {rows}")
     store.execute("CHECKPOINT snapshot; DETACH snapshot")
 
 

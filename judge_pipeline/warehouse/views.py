@@ -3,6 +3,7 @@
 from judge_pipeline.criteria.sql import judges_pairs
 from judge_pipeline.schema import TABLES
 from judge_pipeline.schema.table import Table, identifier
+from judge_pipeline.warehouse.traffic_groups import GROUP_COLUMNS
 
 # The late traces that no draw has taken are listed as a batch with this number.
 WAITING = 0
@@ -33,20 +34,20 @@ FROM trace_index WHERE trace IS NULL OR (file_id, trace) NOT IN (SELECT (file_id
 
 -- All that the figures need of a trace's text and extra columns. It outlives them.
 CREATE TEMP VIEW trace_measures AS
-SELECT week, trace_id, length(output) AS length, length(extra ->> 'output_b') AS length_b, {ANSWER_KEY} AS answer_key,
-    try_cast(extra ->> 'propensity' AS DOUBLE) AS propensity,
-    extra ->> 'model_a' AS model_a, extra ->> 'model_b' AS model_b
+SELECT week, trace_id, length(output) AS length, length(output_b) AS length_b, {ANSWER_KEY} AS answer_key,
+    try_cast(extra ->> 'propensity' AS DOUBLE) AS propensity
 FROM traces WHERE is_erased IS NOT true
 UNION ALL BY NAME
 SELECT week, erased_traces.* EXCLUDE (erased_at) FROM erased_traces JOIN traces USING (trace_id) WHERE is_erased;
 
 CREATE TEMP VIEW waiting_traces AS
-SELECT *, {WAITING} AS batch, arm = 'shadow' AS paired FROM late_traces WHERE model IS NOT NULL;
+SELECT *, {WAITING} AS batch, NOT is_pair AND arm = 'shadow' AS paired FROM late_traces
+WHERE model IS NOT NULL OR is_pair;
 
 CREATE TEMP VIEW counted_traffic AS
 FROM traffic_batches
 UNION ALL BY NAME
-SELECT week, batch, model, policy, arm, paired, count(*) AS n_traces, 0 AS n_sampled, count(cost_usd) AS n_costed,
+SELECT week, batch, {GROUP_COLUMNS}, count(*) AS n_traces, 0 AS n_sampled, count(cost_usd) AS n_costed,
     sum(cost_usd::DECIMAL(38, 12))::DOUBLE AS cost_usd, count(*) AS n_late
 FROM waiting_traces GROUP BY ALL;
 
@@ -54,15 +55,15 @@ FROM waiting_traces GROUP BY ALL;
 -- sample: later ones have a verdict only if it was free, or was wanted for a label.
 CREATE TEMP VIEW judged_sample AS
 SELECT s.week, f.criterion, s.trace_id, t.request_id, t.batch, t.model, t.policy, t.arm, s.paired, t.category,
-    t.unit_key, t.is_cut, t.is_erased,
+    t.is_pair, t.model_a, t.model_b, t.unit_key, t.is_cut, t.is_erased,
     IF(t.is_cut, 'unscored', v.verdict) AS verdict, IF(t.is_cut, NULL, v.score) AS score,
     s.sample_order < coalesce(min(s.sample_order) FILTER (v.verdict IS NULL AND t.is_cut IS NOT true)
-        OVER (PARTITION BY s.week, f.criterion, t.batch, t.model, t.policy, t.arm, s.paired), 'infinity') AS is_fair
+        OVER (PARTITION BY s.week, f.criterion, t.batch, {GROUP_COLUMNS}), 'infinity') AS is_fair
 FROM trace_sample s
 JOIN traces t ON t.trace_id = s.trace_id AND t.week = s.week
 JOIN versions_in_force f ON f.week = s.week
 JOIN judge_versions j ON j.criterion = f.criterion AND j.judge_version = f.judge_version
-    AND {judges_pairs("j.criterion_kind")} = (t.arm = 'pair')
+    AND {judges_pairs("j.criterion_kind")} = t.is_pair
 LEFT JOIN verdicts v
     ON v.trace_id = s.trace_id AND v.week = s.week AND v.criterion = f.criterion AND v.judge_version = f.judge_version
     AND v."order" IS NULL;

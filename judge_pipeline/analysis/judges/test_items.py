@@ -3,7 +3,9 @@
 from datetime import date
 from typing import NamedTuple
 
+from judge_pipeline.schema.shared import GROUP_KEY
 from judge_pipeline.warehouse.store import Store
+from judge_pipeline.warehouse.traffic_groups import GROUP_COLUMNS, MODEL_OR_PAIR, alike
 
 WEEKS_POOLED = 4
 # What a writer reads for the items.
@@ -12,31 +14,34 @@ EVERY_VERSION = "(FROM observations UNION ALL BY NAME FROM other_observations)"
 
 # Weight the test split's labels, so that shares among them hold for the traffic and not just for the audit. These
 # weights know nothing of any judge's verdicts, unlike those of θ̂, and so favour none.
-TEST_ITEMS_QUERY = """
-WITH traffic_of_groups AS (SELECT * RENAME (model AS logged_model) FROM counted_traffic),
-traffic_of_models AS (SELECT week, logged_model, sum(n_traces) AS traffic FROM traffic_of_groups GROUP BY ALL),
-sampled AS (
-    SELECT DISTINCT week, trace_id, batch, logged_model, policy, arm, paired, stratum
-    FROM new_observations WHERE is_sampled
+TEST_ITEMS_QUERY = f"""
+WITH logged AS (
+    SELECT * REPLACE (logged_model AS model, logged_model_a AS model_a, logged_model_b AS model_b) FROM new_observations
+),
+traffic_of_models AS (SELECT week, {MODEL_OR_PAIR} AS model, sum(n_traces) AS traffic FROM counted_traffic GROUP BY ALL),
+sampled AS (SELECT DISTINCT week, trace_id, batch, {GROUP_COLUMNS}, stratum FROM logged WHERE is_sampled),
+counted AS (
+    SELECT sampled.*, n_traces, n_sampled
+    FROM sampled JOIN counted_traffic ON {alike("sampled", "counted_traffic", ("week", "batch", *GROUP_KEY))}
 ),
 strata AS (
-    SELECT week, trace_id, (batch, logged_model, policy, arm, paired, stratum)::VARCHAR AS own_stratum,
+    SELECT week, trace_id, (batch, {GROUP_COLUMNS}, stratum)::VARCHAR AS own_stratum,
         count(*) OVER (PARTITION BY week, own_stratum) * n_traces / n_sampled AS traffic
-    FROM sampled JOIN traffic_of_groups USING (week, batch, logged_model, policy, arm, paired)
+    FROM counted
 ),
 labels AS (
-    SELECT DISTINCT week, trace_id, criterion, rubric_version, logged_model, label, length, drawn
-    FROM new_observations
+    SELECT DISTINCT week, trace_id, criterion, rubric_version, {MODEL_OR_PAIR} AS model, label, length, drawn
+    FROM logged
     WHERE drawn IN ('audit', 'random', 'by_label') AND label NOT IN ('unsure', 'disputed') AND NOT is_cut
 ),
 items AS (
-    SELECT labels.* RENAME (logged_model AS model),
+    SELECT labels.*,
         CASE drawn WHEN 'audit' THEN strata.traffic WHEN 'random' THEN coalesce(models.traffic, 1) ELSE 1 END
             / count(*) OVER (
                 PARTITION BY week, criterion, rubric_version, drawn,
-                    CASE drawn WHEN 'audit' THEN own_stratum WHEN 'random' THEN logged_model END
+                    CASE drawn WHEN 'audit' THEN own_stratum WHEN 'random' THEN model END
             ) AS weight
-    FROM labels LEFT JOIN strata USING (week, trace_id) LEFT JOIN traffic_of_models models USING (week, logged_model)
+    FROM labels LEFT JOIN strata USING (week, trace_id) LEFT JOIN traffic_of_models models USING (week, model)
 ),
 -- The order of a sum could tip the rounding, so it is fixed.
 means AS (SELECT week, criterion, rubric_version, drawn, avg(weight ORDER BY weight) AS mean FROM items GROUP BY ALL)
@@ -51,7 +56,7 @@ WITH recent AS (
     QUALIFY drawn = 'by_label'
         OR dense_rank() OVER (PARTITION BY drawn = 'by_label' ORDER BY week DESC) <= {WEEKS_POOLED}
 )
-SELECT trace_id, o.model, o.length, o.drawn, recent.weight, o.label, gold_score, verdict, judge_score
+SELECT trace_id, coalesce(o.model, recent.model) AS model, o.length, o.drawn, recent.weight, o.label, gold_score, verdict, judge_score
 FROM recent JOIN {EVERY_VERSION} o USING (week, trace_id, criterion)
 WHERE judge_version = $judge_version AND verdict IS NOT NULL ORDER BY trace_id
 """

@@ -10,6 +10,7 @@ from judge_pipeline.schema.table import Table
 from judge_pipeline.stats.drift import drift
 from judge_pipeline.warehouse.rubrics import stored_rubrics
 from judge_pipeline.warehouse.store import Row, Store
+from judge_pipeline.warehouse.traffic_groups import MODEL_OR_PAIR
 from judge_pipeline.warehouse.writers import Writer
 
 WRITER = Writer(
@@ -18,10 +19,10 @@ WRITER = Writer(
 )
 
 # Under a new rubric, the first time a person meets an anchor becomes the label to compare with.
-ANCHOR_PAIRS = """
+ANCHOR_PAIRS = f"""
 SELECT week, criterion, rubric_version, annotator, trace_id, model, note, first_label AS label_now,
     first(first_label) OVER person AS label_before
-FROM human_labels JOIN (SELECT trace_id, model FROM traces) USING (trace_id)
+FROM human_labels JOIN (SELECT trace_id, {MODEL_OR_PAIR} AS model FROM traces) USING (trace_id)
 WHERE item_id IS NOT NULL AND first_label <> 'unsure'
 WINDOW person AS (PARTITION BY trace_id, criterion, rubric_version, annotator ORDER BY first_sequence)
 QUALIFY kind = 'anchor' AND row_number() OVER person > 1

@@ -99,7 +99,7 @@ def judge_family(store: Store, settings: Settings) -> list[str]:
     rows = store.rows("""
         SELECT criterion, models, list(DISTINCT model ORDER BY model) AS graded
         FROM versions_in_force JOIN judge_versions USING (criterion, judge_version) JOIN traffic USING (week)
-        WHERE week = (SELECT max(week) FROM traffic) AND arm <> 'pair' GROUP BY ALL ORDER BY ALL
+        WHERE week = (SELECT max(week) FROM traffic) AND NOT is_pair GROUP BY ALL ORDER BY ALL
     """)
     return [
         f"{row['criterion']}: the judge {judge} is of the same family as {', '.join(kin)}, and may favour its own. "
@@ -113,7 +113,7 @@ def judge_family(store: Store, settings: Settings) -> list[str]:
 @check
 def something_to_judge(store: Store, settings: Settings) -> list[str]:
     """The latest week has pairs for a pairwise criterion, and single answers for any other."""
-    found = store.column("SELECT DISTINCT arm = 'pair' FROM traffic WHERE week = (SELECT max(week) FROM traffic)")
+    found = store.column("SELECT DISTINCT is_pair FROM traffic WHERE week = (SELECT max(week) FROM traffic)")
     remedies = {
         True: "the latest week has no pairs. Give traces output_a and output_b, or add shadow traces",
         False: "the latest week has only pairs. Give it `kind: pairwise`",

@@ -13,7 +13,7 @@ from judge_pipeline.stats.rate_distribution import RateDistribution
 
 LEAST_ON_EACH_SIDE = 3
 PAIRS = """
-SELECT logged_model, is_sampled, length - coalesce(length_b, 0) AS lead,
+SELECT (logged_model_a, logged_model_b) AS models, is_sampled, length - coalesce(length_b, 0) AS lead,
     IF(drawn IN ('audit', 'random'), gold, NULL) AS gold
 FROM observations WHERE week = $week AND criterion = $criterion AND trace_id IS NOT NULL ORDER BY trace_id
 """
@@ -22,7 +22,7 @@ FROM observations WHERE week = $week AND criterion = $criterion AND trace_id IS 
 class Pair(NamedTuple):
     """`lead` is how much longer answer A is. `gold` is None unless a label was drawn at random."""
 
-    logged_model: str
+    models: tuple[str | None, str | None]
     is_sampled: bool
     lead: float
     gold: float | None
@@ -41,7 +41,7 @@ class LengthControl:
         if self._labelled:
             leads = np.array([pair.lead for pair in self._labelled])
             golds = np.array([pair.gold for pair in self._labelled])
-            self._slope = length_slope(leads, golds, [pair.logged_model for pair in self._labelled])
+            self._slope = length_slope(leads, golds, [str(pair.models) for pair in self._labelled])
 
     def at_equal_length(self, matchup: Matchup, win_rate: RateDistribution) -> RateDistribution | None:
         if self._slope is None or not self._spans_equal_length(matchup):
@@ -53,14 +53,14 @@ class LengthControl:
 
     def _spans_equal_length(self, matchup: Matchup) -> bool:
         """Where one model's answer is always the longer, nothing shows what people prefer at equal length."""
-        straight = {group.key.model for group in matchup.straight}
-        turned = {group.key.model for group in matchup.turned}
-        leads = [pair.lead for pair in self._labelled if pair.logged_model in straight]
-        leads += [-pair.lead for pair in self._labelled if pair.logged_model in turned]
+        straight = {group.key.pair for group in matchup.straight}
+        turned = {group.key.pair for group in matchup.turned}
+        leads = [pair.lead for pair in self._labelled if pair.models in straight]
+        leads += [-pair.lead for pair in self._labelled if pair.models in turned]
         n_longer = sum(lead >= 0 for lead in leads)
         n_shorter = sum(lead <= 0 for lead in leads)
         return min(n_longer, n_shorter) >= LEAST_ON_EACH_SIDE
 
     def _mean_lead(self, group: TrafficGroup) -> float:
-        leads = [pair.lead for pair in self._pairs if pair.logged_model == group.key.model and pair.is_sampled]
+        leads = [pair.lead for pair in self._pairs if pair.models == group.key.pair and pair.is_sampled]
         return float(np.mean(leads)) if leads else 0.0

@@ -6,11 +6,7 @@ from typing import NamedTuple
 
 from judge_pipeline.analysis.calibration import CalibratedWeek
 from judge_pipeline.analysis.graded import GradedGroup, graded
-
-MODELS_OF_GROUPS = """
-SELECT DISTINCT logged_model, model_a, model_b FROM observations
-WHERE week = $week AND criterion = $criterion AND model_a <> '' AND model_b <> '' ORDER BY ALL
-"""
+from judge_pipeline.analysis.groups import TrafficGroup
 
 
 class Models(NamedTuple):
@@ -31,18 +27,19 @@ class Matchup:
         return [*self.straight, *(group.turned() for group in self.turned)]
 
 
-def models_of_groups(week: CalibratedWeek) -> dict[str, Models]:
-    """Return the two models by a group's name. Late pairs that wait for a draw are not stored, and may be missing."""
-    rows = week.evidence.store.rows(MODELS_OF_GROUPS, week=week.week, criterion=week.criterion)
-    return {row["logged_model"]: Models(row["model_a"], row["model_b"]) for row in rows}
+def models_of(week: CalibratedWeek, group: TrafficGroup) -> Models | None:
+    """Return a group's two models after `aliases`, if the traces name both."""
+    pair = group.key.pair
+    if pair is None or pair.model_a is None or pair.model_b is None:
+        return None
+    return Models(week.evidence.model_name(pair.model_a), week.evidence.model_name(pair.model_b))
 
 
 def matchups_of(week: CalibratedWeek) -> dict[Models, Matchup]:
     """Return the matchup of each two models, which are in the order of their names."""
-    models_of = models_of_groups(week)
     matchups: dict[Models, Matchup] = defaultdict(Matchup)
     for group in graded(week.groups):
-        models = models_of.get(group.key.model)
+        models = models_of(week, group)
         if models is None or models.a == models.b:
             continue
         if models.a < models.b:

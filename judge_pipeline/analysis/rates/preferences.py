@@ -9,7 +9,7 @@ from judge_pipeline.analysis.graded import graded, parts_of
 from judge_pipeline.analysis.groups import TrafficGroup, is_audited, traffic_of
 from judge_pipeline.analysis.rates.categories import with_all
 from judge_pipeline.analysis.rates.length_control import LengthControl
-from judge_pipeline.analysis.rates.matchups import Matchup, Models, matchups_of, models_of_groups
+from judge_pipeline.analysis.rates.matchups import Matchup, Models, matchups_of, models_of
 from judge_pipeline.analysis.rates.means import counts_and_basis, graded_mean
 from judge_pipeline.analysis.result_rows import bounds, generator, interval
 from judge_pipeline.analysis.routing.errors import model_sizes
@@ -100,12 +100,14 @@ def _small_against_large(week: CalibratedWeek) -> list[TrafficGroup]:
         return []
     smallest = settings.tier_of(min(sizes, key=lambda model: sizes[model]))
     largest = settings.tier_of(max(sizes, key=lambda model: sizes[model]))
-    wanted = [
-        name
-        for name, models in models_of_groups(week).items()
-        if settings.tier_of(models.a) == smallest and settings.tier_of(models.b) == largest
-    ]
-    return [group for group in week.groups if group.key.paired and group.key.model in wanted]
+    wanted = []
+    for group in week.groups:
+        models = models_of(week, group)
+        if not group.key.paired or models is None:
+            continue
+        if settings.tier_of(models.a) == smallest and settings.tier_of(models.b) == largest:
+            wanted.append(group)
+    return wanted
 
 
 def _regret_cells(groups: Sequence[TrafficGroup], category: str) -> Iterator[WeightedCell]:

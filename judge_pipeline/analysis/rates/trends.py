@@ -17,6 +17,7 @@ from judge_pipeline.stats.corrected_mean import TrafficPart, corrected_mean, raw
 from judge_pipeline.stats.domains import pool
 from judge_pipeline.stats.rate_distribution import RateDistribution
 from judge_pipeline.warehouse.store import Row, Store
+from judge_pipeline.warehouse.traffic_groups import pair_name
 from judge_pipeline.warehouse.writers import Writer
 
 WRITER = Writer(
@@ -65,7 +66,7 @@ def _graded_slices(week: CalibratedWeek) -> Iterator[Slice]:
     elif week.groups:
         yield Slice("all", "all", graded(week.groups))
         for models, matchup in matchups_of(week).items():
-            yield Slice("pair", f"{models.a} vs {models.b}", matchup.groups)
+            yield Slice("pair", pair_name(*models), matchup.groups)
 
 
 def _four_week_rates(slicing: Slicing, week: CalibratedWeek) -> Iterator[Row]:

@@ -82,6 +82,8 @@ def adjusted_rate(sides: Sequence[Side], weights: Sequence[float]) -> RateDistri
             parts.append(TrafficPart(share, cells))
     parts.append(TrafficPart.unknown(max(1 - sum(part.traffic for part in parts), 0)))
     week = sides[-1].week
-    rng = generator(week.evidence.settings.seed, week.week, week.criterion, [group.key for group in sides[-1].groups])
+    keys = [group.key for group in sides[-1].groups]
+    identities = [(key.model, key.policy, key.arm, key.paired, key.batch, key.logged_model) for key in keys]
+    rng = generator(week.evidence.settings.seed, week.week, week.criterion, identities)
     is_carried = any(carry for _, carry in piles)
     return corrected_mean(parts, rng=rng, allowance=week.allowance if is_carried else Allowance())

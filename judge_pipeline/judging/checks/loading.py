@@ -18,6 +18,7 @@ from judge_pipeline.judging.outcomes import Cause, Outcome, failed, storable
 from judge_pipeline.judging.secrets import Redactor
 from judge_pipeline.judging.user_code import load_user_code
 from judge_pipeline.project import Project
+from judge_pipeline.schema.traces import PAIR_NAMES
 
 # A check that ran out of time on this many traces in a row is not tried on the rest.
 OVERRUNS_BEFORE_GIVING_UP = 3
@@ -45,7 +46,8 @@ class LoadedCheck:
         return failed(Cause.CHECK_FAILED, f"it ran over judging.check_timeout_seconds, which is {seconds:g}")
 
     def _outcome(self, trace: Mapping[str, Any], redactor: Redactor) -> Outcome:
-        columns = dict(trace)
+        # A check sees single answers only, which may have extra columns that are named like a pair's.
+        columns = {name: value for name, value in trace.items() if name not in PAIR_NAMES}
         extra = json.loads(columns.pop("extra", None) or "null") or {}
         try:
             result = self.function(extra | columns)

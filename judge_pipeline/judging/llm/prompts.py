@@ -86,10 +86,13 @@ def reply_format(rubric: Rubric) -> dict[str, Any]:
 def texts_of(trace: Mapping[str, Any], order: str | None = None) -> dict[str, str]:
     """A trace's texts, or a pair's with its answers in the given order."""
     texts = {field: trace.get(field) or "" for field in ("input", "context", "reference", "output")}
-    if trace.get("arm") == "pair":
-        both = texts.pop("output"), json.loads(trace["extra"]).get("output_b") or ""
-        texts["output_a"], texts["output_b"] = both[::-1] if order == "ba" else both
-    return texts
+    if not trace.get("is_pair"):
+        return texts
+    answer_a = texts.pop("output")
+    answer_b = trace["output_b"] or ""
+    if order == "ba":
+        return {**texts, "output_a": answer_b, "output_b": answer_a}
+    return {**texts, "output_a": answer_a, "output_b": answer_b}
 
 
 def render_prompt(
@@ -101,7 +104,10 @@ def render_prompt(
     steps: str = "",
 ) -> str:
     """Each text comes with its tags, so that a user's own template cannot leave one unfenced."""
-    columns = (json.loads(trace.get("extra") or "null") or {}) | {"category": trace.get("category")}
+    columns = json.loads(trace.get("extra") or "null") or {}
+    columns["category"] = trace.get("category")
+    if trace.get("is_pair"):
+        columns.update({name: trace[name] for name in ("model_a", "model_b", "output_b")})
     extra = {name: _fence("data", value) if isinstance(value, str) else value for name, value in columns.items()}
     shown = "\n".join(_example(each) for each in examples)
     try:
@@ -150,8 +156,15 @@ def _fenced(trace: Mapping[str, Any], order: str | None = None) -> dict[str, str
 
 def _example(example: Mapping[str, Any]) -> str:
     note = f"\nTheir note: {FENCE_TAG.sub('&lt;', example['note'])}" if example["note"] else ""
-    texts = "\n".join(filter(None, _fenced(example).values()))
+    texts = "\n".join(filter(None, _fenced(_as_trace(example)).values()))
     return f"<example>\n{texts}\nTheir answer: {example['label'].capitalize()}{note}\n</example>"
+
+
+def _as_trace(example: Mapping[str, Any]) -> Mapping[str, Any]:
+    """A frozen example has the form that its judge version is a digest of: only a pair has `extra`, with answer B."""
+    if not example.get("extra"):
+        return example
+    return {**example, "is_pair": True, "output_b": json.loads(example["extra"]).get("output_b")}
 
 
 @cache

@@ -18,7 +18,7 @@ WITH firsts AS (
     SELECT i.trace_id, t.week, e.criterion, e.rubric_version, arg_min(e.label, e.sequence) AS label,
         arg_min_null(e.score, e.sequence) AS score
     FROM label_events e JOIN items i USING (item_id) JOIN traces t ON t.trace_id = i.trace_id
-    WHERE i.annotator = $annotator AND i.week < $week AND i.kind IN ('audit', 'shared') AND (arm = 'pair') = $pairs
+    WHERE i.annotator = $annotator AND i.week < $week AND i.kind IN ('audit', 'shared') AND is_pair = $pairs
         AND NOT is_cut AND NOT is_erased
     GROUP BY ALL
 ),
@@ -58,7 +58,7 @@ def anchors_for(store: Store, annotator: str, week: date, size: int, pairs: bool
     """The person's anchor traces, in every second week. Once chosen they stay, as long as they are confirmed."""
     earlier = store.rows(
         """SELECT trace_id, items.week FROM items JOIN traces USING (trace_id)
-        WHERE kind = 'anchor' AND annotator = $annotator AND (arm = 'pair') = $pairs ORDER BY items.week, position""",
+        WHERE kind = 'anchor' AND annotator = $annotator AND is_pair = $pairs ORDER BY items.week, position""",
         annotator=annotator,
         pairs=pairs,
     )

@@ -13,10 +13,12 @@ from judge_pipeline.config.labels import Labels
 from judge_pipeline.config.settings import Settings
 from judge_pipeline.hashing import seed_of
 from judge_pipeline.schema.labeling import AUDIT_SAMPLE, CUT, NOT_ELIGIBLE
+from judge_pipeline.schema.shared import GROUP_KEY
 from judge_pipeline.stats.planning import DOUBTED, SAME_ROUTE, Place, audit_counts, describe_strata
 from judge_pipeline.warehouse.problems import Problem, report_problems
 from judge_pipeline.warehouse.store import Row, Store
 from judge_pipeline.warehouse.stratum_variance import stratum_variances
+from judge_pipeline.warehouse.traffic_groups import GROUP_COLUMNS, MODEL_OR_PAIR, alike
 from judge_pipeline.warehouse.writers import Writer
 
 WRITER = Writer(
@@ -30,7 +32,7 @@ WRITER = Writer(
 LABELS_PER_STRATUM = 4
 FEWEST_FOR_LATE_TRACES = 4
 
-CANDIDATES = """
+CANDIDATES = f"""
 WITH example_requests AS (
     SELECT request_id FROM traces WHERE trace_id IN (SELECT unnest(example_ids) FROM judge_versions)
 ),
@@ -41,16 +43,20 @@ signals AS (
 ),
 judged AS (
     SELECT *,
-        paired AND arm <> 'pair' AND min(verdict) OVER request <> max(verdict) OVER request AS differs_from_partner,
-        arm = 'shadow' AND min(model) OVER request = max(model) OVER request
+        paired AND NOT is_pair AND min(verdict) OVER request <> max(verdict) OVER request AS differs_from_partner,
+        NOT is_pair AND arm = 'shadow' AND min(model) OVER request = max(model) OVER request
             AND ($routing_only OR min(text) OVER request = max(text) OVER request) AS is_same_route
     FROM judged_sample JOIN (SELECT trace_id, answer_key AS text FROM trace_measures WHERE week = $week)
         USING (trace_id)
     WHERE week = $week AND list_contains($criteria, criterion)
     WINDOW request AS (PARTITION BY criterion, request_id)
+),
+counted AS (
+    SELECT judged.*, n_traces
+    FROM judged JOIN traffic_batches ON {alike("judged", "traffic_batches", ("week", "batch", *GROUP_KEY))}
 )
-SELECT trace_id, model, (policy, arm, paired, model)::VARCHAR AS "group", paired, batch,
-    any_value(n_traces) / sum(1) OVER (PARTITION BY batch, model, policy, arm, paired) AS traffic,
+SELECT trace_id, {MODEL_OR_PAIR} AS model, ({GROUP_COLUMNS})::VARCHAR AS "group", paired, batch,
+    any_value(n_traces) / sum(1) OVER (PARTITION BY batch, {GROUP_COLUMNS}) AS traffic,
     -- The judge has been shown the answers to its examples' requests, so those cannot test it.
     bool_and(is_fair AND NOT is_cut AND NOT is_erased AND request_id NOT IN (FROM example_requests))
         AS is_eligible,
@@ -63,9 +69,8 @@ SELECT trace_id, model, (policy, arm, paired, model)::VARCHAR AS "group", paired
     bool_or(is_cut) AS is_cut,
     any_value(stratum) AS earlier_stratum,
     coalesce(bool_or(in_audit), false) AS is_drawn
-FROM judged JOIN traffic_batches USING (week, batch, model, policy, arm, paired)
-LEFT JOIN signals USING (trace_id, criterion) LEFT JOIN audit_sample USING (week, trace_id)
-GROUP BY trace_id, batch, model, policy, arm, paired
+FROM counted LEFT JOIN signals USING (trace_id, criterion) LEFT JOIN audit_sample USING (week, trace_id)
+GROUP BY trace_id, batch, {GROUP_COLUMNS}
 ORDER BY trace_id
 """
 NOT_YET_STRATIFIED = "SELECT count(*) FROM trace_sample ANTI JOIN audit_sample USING (trace_id) WHERE week = $week"
@@ -189,7 +194,11 @@ def stratify(candidates: Sequence[Candidate], budget: int) -> Strata:
     for with_doubts, rule in product((True, False), (by_rarest_failure, by_any_failure)):
         strata: Strata = defaultdict(list)
         for each in candidates:
-            detail = SAME_ROUTE if each.is_same_route else DOUBTED * (with_doubts and each.is_doubted)
+            detail = ""
+            if each.is_same_route:
+                detail = SAME_ROUTE
+            elif with_doubts and each.is_doubted:
+                detail = DOUBTED
             name = each.earlier_stratum or rule(each) + detail
             strata[Place(each.model, each.group, each.paired, name)].append(each)
         if len(strata) * LABELS_PER_STRATUM <= budget:

@@ -15,6 +15,7 @@ from judge_pipeline.schema.labeling import SHARED_SET
 from judge_pipeline.stats.allocation import allocate
 from judge_pipeline.warehouse.expressions import evaluate
 from judge_pipeline.warehouse.store import Store
+from judge_pipeline.warehouse.traffic_groups import MODEL_OR_PAIR
 from judge_pipeline.warehouse.writers import Writer
 
 WRITER = Writer(
@@ -26,7 +27,7 @@ WRITER = Writer(
 BUCKET_SHARES = {"easy": 0.35, "borderline": 0.40, "likely_failure": 0.25}
 
 # A user's `bucket` column has the last word. Else a trace is borderline where what is known of it conflicts.
-CANDIDATES = """
+CANDIDATES = f"""
 WITH judged AS (
     SELECT trace_id, bool_or(verdict = 'unscored') AS any_unscored, bool_or(verdict = 'fail') AS any_fail
     FROM judged_sample WHERE week = $week GROUP BY trace_id
@@ -42,7 +43,7 @@ contested AS (
         GROUP BY trace_id, criterion, judge_version HAVING count(DISTINCT verdict) > 1
     UNION SELECT unnest($named::VARCHAR[])
 )
-SELECT trace_id, model, category, arm = 'pair' AS is_pair,
+SELECT trace_id, {MODEL_OR_PAIR} AS model, category, is_pair,
     coalesce(
         list_intersect($buckets, [regexp_replace(lower(trim(extra ->> 'bucket')), '[ -]', '_')])[1],
         CASE WHEN any_unscored OR trace_id IN (FROM contested) THEN 'borderline' END,

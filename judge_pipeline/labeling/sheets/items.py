@@ -24,13 +24,13 @@ WRITER = Writer(
 # Dealing in the order of the strata gives each person a like share of each.
 AUDIT = """
 SELECT trace_id FROM audit_sample JOIN traces USING (trace_id, week)
-WHERE week = $week AND in_audit AND (arm = 'pair') = $pairs
+WHERE week = $week AND in_audit AND is_pair = $pairs
     AND trace_id NOT IN (SELECT trace_id FROM items WHERE kind = 'audit')
-ORDER BY model, policy, arm, stratum, md5(trace_id)
+ORDER BY model, model_a, model_b, policy, arm, stratum, md5(trace_id)
 """
 SHARED = """
 SELECT trace_id FROM shared_set JOIN traces USING (trace_id, week)
-WHERE week = $week AND (arm = 'pair') = $pairs AND trace_id NOT IN (SELECT trace_id FROM items WHERE kind = 'shared')
+WHERE week = $week AND is_pair = $pairs AND trace_id NOT IN (SELECT trace_id FROM items WHERE kind = 'shared')
 """
 FIRST_ISSUE = "sheet IN (annotator, annotator || '-pairs')"
 

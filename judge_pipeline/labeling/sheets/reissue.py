@@ -20,7 +20,7 @@ WHERE week = $week AND criterion = $criterion AND trace_id NOT IN (
     SELECT trace_id FROM items WHERE kind IN ('audit', 'shared')
 )
 """
-OF_ITS_KIND = "FROM traces WHERE (arm = 'pair') = $pairs AND NOT is_cut AND NOT is_erased"
+OF_ITS_KIND = "FROM traces WHERE is_pair = $pairs AND NOT is_cut AND NOT is_erased"
 ASKED_ALREADY = f"""
 SELECT trace_id FROM items JOIN sheet_criteria USING (week, sheet)
 WHERE {OF_THE_WEEK} AND criterion = $criterion AND rubric_version = $version AND kind <> 'anchor'

@@ -17,7 +17,7 @@ HOW_TO_LABEL = (
     "Keep the item_id column. Save the sheet where it lies, or under any name in labels/."
 )
 ITEM_TEXTS = f"""
-SELECT item_id, annotator, input, output, reference, context, arm, swapped, extra ->> 'output_b' AS output_b,
+SELECT item_id, annotator, input, output, output_b, reference, context, is_pair, swapped,
     item_id IN ({NO_LONGER_ASKED}) AS is_closed, is_erased IS true AS is_erased
 FROM items JOIN traces USING (trace_id)
 WHERE items.week = $week AND sheet = $sheet
@@ -48,7 +48,7 @@ class Sheet(BaseModel):
 
 def shown_texts(trace: Row, optional: Sequence[str]) -> dict[str, str]:
     texts = {"input": trace["input"]}
-    if trace["arm"] != "pair":
+    if not trace["is_pair"]:
         texts.update(output=trace["output"])
     elif trace.get("swapped"):
         texts.update(output_a=trace["output_b"], output_b=trace["output"])

@@ -4,12 +4,13 @@ from typing import NamedTuple
 
 import duckdb
 
-from judge_pipeline.ingest.trace_columns import CONTENT, trace_rows
+from judge_pipeline.ingest.trace_columns import CONTENT, PAIR_CONTENT, trace_rows
 from judge_pipeline.project import Project
 from judge_pipeline.traces.files.open_source import open_source
 from judge_pipeline.traces.files.sources import SourceFile
 from judge_pipeline.traces.files.stored_text import as_stored
 from judge_pipeline.warehouse.store import CONNECTION_CONFIG, Row, Store
+from judge_pipeline.warehouse.traffic_groups import as_users_see
 
 
 class Preview(NamedTuple):
@@ -31,7 +32,7 @@ def preview(project: Project, source_file: SourceFile, n_traces: int) -> Preview
                 **table.parameters,
             )
             first = store.rows(
-                f"""SELECT {CONTENT}, '{{}}' AS extra FROM ({rows})
+                f"""SELECT {CONTENT}, {PAIR_CONTENT}, '{{}}' AS extra FROM ({as_users_see(rows)})
                 WHERE cause IS NULL AND NOT call_failed ORDER BY row LIMIT {n_traces}""",
                 **table.parameters,
             )

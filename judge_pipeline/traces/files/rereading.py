@@ -8,15 +8,25 @@ from judge_pipeline.errors import InputError
 from judge_pipeline.ingest.errors import UnreadableFileError
 from judge_pipeline.ingest.limits import MAX_TRACE_BYTES, TEXT_BYTES, TOO_LARGE
 from judge_pipeline.ingest.table import InputTable
-from judge_pipeline.ingest.trace_columns import CONTENT, IS_CUT, extra_object, key_of, trace_rows, unit_key
+from judge_pipeline.ingest.trace_columns import (
+    CONTENT,
+    IS_CUT,
+    PAIR_CONTENT,
+    extra_object,
+    key_of,
+    trace_rows,
+    unit_key,
+)
 from judge_pipeline.progress import track
 from judge_pipeline.project import Project
+from judge_pipeline.schema.shared import OWN_GROUP_KEY
 from judge_pipeline.schema.traces import TRACES
 from judge_pipeline.traces.files.open_source import open_source
 from judge_pipeline.traces.files.sources import list_sources
 from judge_pipeline.traces.files.split_traces import joined_sources
 from judge_pipeline.traces.files.stored_text import MAY_BE_MESSAGES, as_stored
 from judge_pipeline.warehouse.store import Store
+from judge_pipeline.warehouse.traffic_groups import alike
 from judge_pipeline.warehouse.views import ANSWER_KEY
 
 Selection = Callable[[InputTable], tuple[str, dict[str, Any]]]
@@ -29,7 +39,8 @@ BY_GATEWAY_ID = f"""REPLACE (
 )"""
 # A trace that was erased before it was drawn can be judged no more than one that was cut.
 BLANK_ERASED = """
-UPDATE arriving SET input = '', output = '', reference = NULL, context = NULL, extra = '{}', is_erased = true
+UPDATE arriving SET input = '', output = '', output_b = NULL, reference = NULL, context = NULL, extra = '{}',
+    is_erased = true
 WHERE trace_id IN (SELECT trace_id FROM erased_traces)
 """
 IS_UNUSABLE = f"(is_erased OR {IS_CUT})"
@@ -52,7 +63,7 @@ def share_with_stored_text(store: Store, project: Project, rows: str) -> float:
     load_traces(store, project, f"FROM ({rows}) ORDER BY trace_key LIMIT {TRACES_COMPARED}", "compared")
     share = store.value(f"""
         SELECT avg((
-            (new.model, new.policy, new.arm) = (traces.model, traces.policy, traces.arm)
+            {alike("new", "traces", OWN_GROUP_KEY)}
             AND (traces.is_erased OR new.input = traces.input) AND new.answer_key = old.answer_key
         )::INT)
         FROM (SELECT *, {ANSWER_KEY} AS answer_key FROM compared) AS new
@@ -68,7 +79,7 @@ def _copy_traces(store: Store, project: Project, rows: str, target: str) -> None
         own = f"date_trunc('week', day)::DATE AS week, {extra} AS extra, {unit_key(table)} AS unit_key"
         own += ", false AS is_erased"
         place = f"file_id, row, {bool(table.format_name)} AS is_readable"
-        return f"{CONTENT}, {own}, {place}", names
+        return f"{CONTENT}, {PAIR_CONTENT}, {own}, {place}", names
 
     # Text waits in a temporary table, so that nothing unredacted is written to the database's file.
     store.execute(

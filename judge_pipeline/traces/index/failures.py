@@ -5,6 +5,7 @@ from judge_pipeline.schema.traces import FAILED_CALLS
 from judge_pipeline.traces.boundaries import WEEK_OF_DAY
 from judge_pipeline.warehouse.problems import Problem
 from judge_pipeline.warehouse.store import Store
+from judge_pipeline.warehouse.traffic_groups import MODEL_OR_PAIR
 
 MANY_PERCENT = 5
 RECENT_WEEKS = 4
@@ -12,9 +13,8 @@ RECENT_WEEKS = 4
 
 def set_failures_apart(store: Store, file_id: int) -> None:
     failed = f"FROM trace_index WHERE file_id = {file_id} AND call_failed"
-    if store.value(
-        f"INSERT INTO failed_traces BY NAME SELECT file_id, {WEEK_OF_DAY} AS week, trace_key, model {failed}"
-    ):
+    columns = f"file_id, {WEEK_OF_DAY} AS week, trace_key, {MODEL_OR_PAIR} AS model"
+    if store.value(f"INSERT INTO failed_traces BY NAME SELECT {columns} {failed}"):
         store.execute(f"DELETE {failed}")
 
 
@@ -37,10 +37,10 @@ def count_failures(store: Store) -> list[Problem]:
     if not store.value("SELECT count(*) FROM failed_calls"):
         return []
     many = store.rows(
-        f"""WITH drawn AS (SELECT week, model, sum(n_traces) AS n_drawn FROM traffic GROUP BY ALL),
+        f"""WITH drawn AS (SELECT week, {MODEL_OR_PAIR} AS model, sum(n_traces) AS n_drawn FROM traffic GROUP BY ALL),
         waiting AS (
-            SELECT {WEEK_OF_DAY} AS week, model, count(DISTINCT trace_key) AS n_waiting FROM trace_index
-            WHERE {WEEK_OF_DAY} NOT IN (SELECT week FROM traffic) GROUP BY ALL)
+            SELECT {WEEK_OF_DAY} AS week, {MODEL_OR_PAIR} AS model, count(DISTINCT trace_key) AS n_waiting
+            FROM trace_index WHERE {WEEK_OF_DAY} NOT IN (SELECT week FROM traffic) GROUP BY ALL)
         SELECT week, model, n_failed, n_failed + coalesce(n_drawn, n_waiting, 0) AS n_calls
         FROM failed_calls LEFT JOIN drawn USING (week, model) LEFT JOIN waiting USING (week, model)
         WHERE n_failed * 100 > n_calls * {MANY_PERCENT}

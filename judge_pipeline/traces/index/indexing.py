@@ -11,6 +11,7 @@ from judge_pipeline.ingest.table import InputTable
 from judge_pipeline.ingest.trace_columns import key_of, trace_rows
 from judge_pipeline.progress import track
 from judge_pipeline.project import Project
+from judge_pipeline.schema.shared import OWN_GROUP_KEY
 from judge_pipeline.schema.traces import (
     FAILED_TRACES,
     ID_REUSERS,
@@ -30,6 +31,7 @@ from judge_pipeline.traces.index.failures import forget_failures, set_failures_a
 from judge_pipeline.traces.sample.placing import has_unplaced_files
 from judge_pipeline.warehouse.problems import Problem, report_problems
 from judge_pipeline.warehouse.store import Store
+from judge_pipeline.warehouse.traffic_groups import IS_NO_SHADOW, MODEL_OR_PAIR
 from judge_pipeline.warehouse.writers import Writer
 
 WRITER = Writer(
@@ -124,9 +126,9 @@ def _index_file(store: Store, project: Project, source_file: SourceFile, file_id
                 set_failures_apart(store, file_id)
             store.execute(
                 f"""INSERT INTO trace_file_days BY NAME
-                SELECT {file_id} AS file_id, day, model, count(*) AS n_rows,
-                    count(*) FILTER (arm <> 'shadow') AS n_served
-                FROM trace_index WHERE file_id = {file_id} GROUP BY day, model"""
+                SELECT {file_id} AS file_id, day, {MODEL_OR_PAIR} AS model, count(*) AS n_rows,
+                    count(*) FILTER ({IS_NO_SHADOW}) AS n_served
+                FROM trace_index WHERE file_id = {file_id} GROUP BY ALL"""
             )
             _remember(store, source_file, file_id, problem)
     except NoTracesError:
@@ -152,7 +154,8 @@ def _insert_rows(store: Store, project: Project, table: InputTable, file_id: int
         SELECT {file_id} AS file_id, row, {of_exports}
             CASE WHEN cause IS NULL THEN {day_of_timestamp(store, project.settings.timezone)} END AS day,
             {key_of("trace_id")} AS trace_key, {key_of("nullif(named_request, trace_id)")} AS request_key,
-            model, policy, arm, cost_usd, latency_ms, call_failed, {cause} AS cause, {is_own} AS is_own_call
+            {", ".join(OWN_GROUP_KEY)}, cost_usd, latency_ms, call_failed,
+            {cause} AS cause, {is_own} AS is_own_call
         FROM ({rows})""",
         **table.parameters,
     )

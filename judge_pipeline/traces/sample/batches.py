@@ -3,11 +3,13 @@
 from datetime import date
 
 from judge_pipeline.ingest.trace_columns import key_of
-from judge_pipeline.schema.shared import GROUP_KEY
+from judge_pipeline.schema.shared import GROUP_KEY, OWN_GROUP_KEY
 from judge_pipeline.schema.traces import LATENCIES
 from judge_pipeline.warehouse.store import Store
+from judge_pipeline.warehouse.traffic_groups import alike
 
-BATCH_GROUP = ", ".join(("batch", *GROUP_KEY))
+BATCH_KEY = ("batch", *GROUP_KEY)
+BATCH_GROUP = ", ".join(BATCH_KEY)
 REQUEST = "coalesce(request_key, trace_key)"
 STORED_KEY = key_of("trace_id")
 
@@ -15,8 +17,8 @@ STORED_KEY = key_of("trace_id")
 LEAVING = f"""
 CREATE TEMP TABLE leaving AS
 WITH seen AS (FROM seen_traces WHERE week = $week AND batch IS NOT NULL)
-SELECT trace_key, batch, model, policy, arm, cost_usd, latency_ms,
-    coalesce(paired, {REQUEST} IN (
+SELECT trace_key, batch, {", ".join(OWN_GROUP_KEY)}, cost_usd, latency_ms,
+    coalesce(paired, NOT is_pair AND {REQUEST} IN (
         SELECT {REQUEST} FROM indexed_traces SEMI JOIN seen USING (trace_key) WHERE arm = 'shadow'
     )) AS paired,
     trace_key IN (SELECT {STORED_KEY} FROM trace_sample WHERE week = $week) AS is_sampled
@@ -33,7 +35,7 @@ FROM (
         coalesce(sum(cost_usd::DECIMAL(38, 12)), 0) AS cost_usd
     FROM leaving GROUP BY ALL
 ) AS gone
-WHERE week = $week AND {" AND ".join(f"counted.{name} = gone.{name}" for name in ("batch", *GROUP_KEY))}
+WHERE week = $week AND {alike("counted", "gone", BATCH_KEY)}
 """
 LATENCIES_LEFT = f"""
 SELECT {BATCH_GROUP}, ms, sum(n) AS n FROM (

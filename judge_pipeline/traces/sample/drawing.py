@@ -9,18 +9,27 @@ from operator import itemgetter
 from judge_pipeline.hashing import seed_of
 from judge_pipeline.ingest.trace_columns import key_of
 from judge_pipeline.project import Project
+from judge_pipeline.schema.shared import MODELS
 from judge_pipeline.traces.boundaries import rows_of_week
 from judge_pipeline.traces.files.rereading import store_traces
-from judge_pipeline.traces.sample.batches import BATCH_GROUP, REQUEST, STORED_KEY, assign_batches, histograms, release
+from judge_pipeline.traces.sample.batches import (
+    BATCH_GROUP,
+    BATCH_KEY,
+    REQUEST,
+    STORED_KEY,
+    assign_batches,
+    histograms,
+    release,
+)
 from judge_pipeline.traces.sample.duplicates import find_clashes, find_spare_copies
 from judge_pipeline.traces.sample.quotas import share_sample
 from judge_pipeline.traces.sample.redating import follow_corrected_dates
 from judge_pipeline.warehouse.problems import Problem
 from judge_pipeline.warehouse.store import Store
+from judge_pipeline.warehouse.traffic_groups import alike
 
 WORKING_TABLES = ("spare_copies", "clashes", "shadowed", "groups", "limits", "sampled")
 SMALLEST_SAMPLE = 20
-HIGHEST_TICKET = 2**64 - 1
 # A ticket's last bits do not fit in a `sample_order`.
 BITS_DROPPED = 11
 
@@ -64,7 +73,7 @@ def _release_newly_shadowed(store: Store, week: date) -> None:
         f"SELECT {REQUEST} FROM ({rows_of_week(week)}) SEMI JOIN ({seen}) USING (trace_key) WHERE arm = 'shadow'"
     )
     served = f"""FROM ({rows_of_week(week)}) SEMI JOIN ({seen} AND paired IS NOT true) USING (trace_key)
-        WHERE {REQUEST} IN (FROM shadowed EXCEPT {shadowed_before})"""
+        WHERE NOT is_pair AND {REQUEST} IN (FROM shadowed EXCEPT {shadowed_before})"""
     release(store, week, served)
 
 
@@ -78,7 +87,7 @@ def _population(store: Store, rows: str, last_batch: int, project: Project) -> s
         rows = f"FROM ({rows}) LEFT JOIN released_traces USING (trace_key)"
         batch = f"{last_batch} + dense_rank() OVER (ORDER BY came_from NULLS FIRST)"
     mask = seed_of("sample", project.settings.seed)
-    return f"""SELECT *, {batch} AS batch, {REQUEST} IN (FROM shadowed) AS paired,
+    return f"""SELECT *, {batch} AS batch, NOT is_pair AND {REQUEST} IN (FROM shadowed) AS paired,
         xor({REQUEST}, {mask}::UBIGINT) AS ticket FROM ({rows})"""
 
 
@@ -106,8 +115,9 @@ def _sample(store: Store, week: date, population: str, size: int) -> None:
     )
     store.execute(
         f"""CREATE TEMP TABLE sampled AS
-        SELECT file_id, row, trace_key, day, {BATCH_GROUP}, (ticket >> {BITS_DROPPED}) / 2 ** 53 AS sample_order
-        FROM ({population}) JOIN limits USING ({BATCH_GROUP})
+        SELECT file_id, row, trace_key, day, limits.* EXCLUDE (last_ticket),
+            (ticket >> {BITS_DROPPED}) / 2 ** 53 AS sample_order
+        FROM ({population}) AS population JOIN limits ON {alike("population", "limits", BATCH_KEY)}
         WHERE ticket <= last_ticket OR trace_key IN (SELECT {STORED_KEY} FROM audit_sample WHERE week = $week)""",
         week=week,
     )
@@ -115,16 +125,19 @@ def _sample(store: Store, week: date, population: str, size: int) -> None:
 
 def _quotas(store: Store, week: date, size: int) -> dict[int, int]:
     """The sample of each unpaired row of `groups`. A batch gets as much of `size` as it has of its model's traffic."""
-    groups = store.rows(f"SELECT rowid, batch, model, n_traces FROM groups WHERE NOT paired ORDER BY {BATCH_GROUP}")
-    earlier = store.rows("SELECT model, n_traces FROM traffic_batches WHERE week = $week AND NOT paired", week=week)
-    traffic: Counter[str] = Counter()
+    columns = f"batch, ({', '.join(MODELS)}) AS models, n_traces"
+    groups = store.rows(f"SELECT rowid, {columns} FROM groups WHERE NOT paired ORDER BY {BATCH_GROUP}")
+    earlier = store.rows(f"SELECT {columns} FROM traffic_batches WHERE week = $week AND NOT paired", week=week)
+    traffic: Counter[tuple[str | None, ...]] = Counter()
     for row in [*groups, *earlier]:
-        traffic[row["model"]] += row["n_traces"]
+        traffic[row["models"]] += row["n_traces"]
     quotas: dict[int, int] = {}
-    for (_, model), rows in groupby(groups, itemgetter("batch", "model")):
+    for (_, models), rows in groupby(groups, itemgetter("batch", "models")):
         sizes = {row["rowid"]: row["n_traces"] for row in rows}
-        own_size = max(ceil(size * sum(sizes.values()) / traffic[model]), min(size, SMALLEST_SAMPLE))
-        quotas |= zip(sizes, share_sample(own_size, list(sizes.values())), strict=True)
+        by_traffic = ceil(size * sum(sizes.values()) / traffic[models])
+        own_size = max(by_traffic, min(size, SMALLEST_SAMPLE))
+        shares = share_sample(own_size, list(sizes.values()))
+        quotas.update(zip(sizes, shares, strict=True))
     return quotas
 
 
@@ -140,8 +153,15 @@ def _paired_limit(store: Store, week: date, population: str, size: int) -> int:
         WHERE week = $week""",
         week=week,
     )
-    earlier_limit = HIGHEST_TICKET if earlier is None else ((int(earlier * 2**53) + 1) << BITS_DROPPED) - 1
-    return int(min(limit, earlier_limit))
+    if earlier is None:
+        return int(limit)
+    return min(int(limit), _highest_ticket(earlier))
+
+
+def _highest_ticket(sample_order: float) -> int:
+    """Return the highest of the tickets that give this order."""
+    kept_bits = int(sample_order * 2**53)
+    return ((kept_bits + 1) << BITS_DROPPED) - 1
 
 
 def _record(store: Store, week: date, population: str) -> None:
@@ -154,9 +174,9 @@ def _record(store: Store, week: date, population: str) -> None:
         FROM sampled JOIN (FROM traces WHERE week = $week) ON trace_key = {STORED_KEY}
         ORDER BY sample_order, trace_id""",
         f"""INSERT INTO traffic_batches BY NAME
-        SELECT $week AS week, {BATCH_GROUP}, n_traces, coalesce(n_sampled, 0) AS n_sampled, n_costed, cost_usd, n_late
-        FROM groups LEFT JOIN (SELECT {BATCH_GROUP}, count(*) AS n_sampled FROM sampled GROUP BY ALL)
-            USING ({BATCH_GROUP})
+        SELECT $week AS week, {BATCH_GROUP}, n_traces, n_costed, cost_usd, n_late,
+            (SELECT count(*) FROM sampled WHERE {alike("sampled", "groups", BATCH_KEY)}) AS n_sampled
+        FROM groups
         ORDER BY {BATCH_GROUP}""",
         f"INSERT INTO latencies BY NAME {histograms(latencies)}",
         f"""INSERT INTO seen_traces BY NAME

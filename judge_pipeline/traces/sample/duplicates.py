@@ -6,16 +6,20 @@ import numpy as np
 import polars as pl
 
 from judge_pipeline.errors import InputError
-from judge_pipeline.ingest.trace_columns import CONTENT, key_of
+from judge_pipeline.ingest.table import InputTable
+from judge_pipeline.ingest.trace_columns import CONTENT, PAIR_CONTENT, key_of
 from judge_pipeline.project import Project
+from judge_pipeline.schema.shared import OWN_GROUP_KEY
 from judge_pipeline.traces.files.rereading import read_again, share_with_stored_text
 from judge_pipeline.traces.sample.batches import STORED_KEY
 from judge_pipeline.traces.sample.redating import LEAST_SHARE_ALIKE
 from judge_pipeline.warehouse.problems import Problem
 from judge_pipeline.warehouse.store import Store
+from judge_pipeline.warehouse.traffic_groups import alike
 
 # Leaving out more answers than this would skew the week.
-MOST_LEFT_OUT, ALWAYS_ALLOWED = 0.05, 10
+MOST_LEFT_OUT = 0.05
+ALWAYS_ALLOWED = 10
 OWN_IDS = "give each answer its own id, as with `traces: {columns: {trace_id: 'concat(trace_id, timestamp, model)'}}`"
 
 
@@ -32,11 +36,7 @@ def find_spare_copies(store: Store, project: Project, rows: str) -> list[Problem
     keys = np.sort(store.connection.execute(f"SELECT trace_key FROM ({rows})").fetchnumpy()["trace_key"])
     repeated_keys = keys[1:][keys[1:] == keys[:-1]]
     store.connection.register("repeated_keys", pl.DataFrame({"trace_key": repeated_keys}).to_arrow())
-    columns = f"""file_id, row, trace_key, timestamp, {key_of(f"json_array({CONTENT})")} AS content,
-        {key_of("json_array(model, input, output)")} AS answer"""
-    read_again(
-        store, project, f"FROM ({rows}) SEMI JOIN repeated_keys USING (trace_key)", "copies", lambda _: (columns, {})
-    )
+    read_again(store, project, f"FROM ({rows}) SEMI JOIN repeated_keys USING (trace_key)", "copies", _digests)
     store.execute(
         """CREATE OR REPLACE TEMP TABLE spare_copies AS
         SELECT file_id, row FROM copies JOIN trace_files USING (file_id)
@@ -46,6 +46,14 @@ def find_spare_copies(store: Store, project: Project, rows: str) -> list[Problem
     store.execute("DROP TABLE copies")
     store.connection.unregister("repeated_keys")
     return conflicts
+
+
+def _digests(table: InputTable) -> tuple[str, dict[str, str]]:
+    """Select what tells a file's copies apart: all of their content, and the answer alone."""
+    of_pairs = f", {PAIR_CONTENT}" if table.has_pairs else ""
+    content = key_of(f"json_array({CONTENT}{of_pairs})")
+    answer = key_of(f"json_array(model, input, output{of_pairs})")
+    return f"file_id, row, trace_key, timestamp, {content} AS content, {answer} AS answer", {}
 
 
 def _is_too_many(n_left_out: int, n_in_all: int) -> bool:
@@ -86,8 +94,7 @@ def find_clashes(store: Store, project: Project, week: date, rows: str) -> list[
         f"""CREATE TEMP TABLE clashes AS
         SELECT trace_key, file_id, row, day, trace_id, stored.week AS stored_in
         FROM ({rows}) AS arrived JOIN (SELECT *, {STORED_KEY} AS trace_key FROM traces) AS stored USING (trace_key)
-        WHERE (stored.week, stored.model, stored.policy, stored.arm)
-            <> ($week, arrived.model, arrived.policy, arrived.arm)""",
+        WHERE stored.week <> $week OR NOT ({alike("stored", "arrived", OWN_GROUP_KEY)})""",
         week=week,
     )
     found = store.rows("FROM clashes JOIN trace_files USING (file_id) ORDER BY file, row LIMIT 1")

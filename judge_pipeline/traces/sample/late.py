@@ -3,24 +3,27 @@
 from datetime import date
 
 from judge_pipeline.project import Project
+from judge_pipeline.schema.shared import MODELS
 from judge_pipeline.traces.boundaries import WEEK_OF_DAY, rows_of_week
 from judge_pipeline.traces.files.rereading import load_traces, read_again
 from judge_pipeline.traces.sample.batches import STORED_KEY
 from judge_pipeline.warehouse.store import Store
+from judge_pipeline.warehouse.traffic_groups import OF_MADE_PAIRS, alike
 from judge_pipeline.warehouse.views import ANSWER_KEY, WAITING
 
 # Up to these shares, waiting traces only widen the intervals: a further sheet would cost more than it tells.
-SLIVER_OF_A_WEEK, SLIVER_OF_A_PART = 0.01, 0.02
+SLIVER_OF_A_WEEK = 0.01
+SLIVER_OF_A_PART = 0.02
 FEWEST_WORTH_A_DRAW = 10
 MOST_COMPARED = 5000
 
-# A part is a model, a policy or an arm.
+# A part is a model or a pair of models, a policy or an arm.
 WEEKS_TO_DRAW_AGAIN = f"""
 SELECT DISTINCT week FROM (
     SELECT week, grouping(model, policy, arm) = 7 AS is_whole, sum(n_traces) FILTER (batch = {WAITING}) AS n_waiting,
         n_waiting / sum(n_traces) AS share
-    FROM counted_traffic WHERE NOT (arm = 'pair' AND paired)
-    GROUP BY GROUPING SETS (week, (week, model), (week, policy), (week, arm))
+    FROM counted_traffic WHERE NOT {OF_MADE_PAIRS}
+    GROUP BY GROUPING SETS (week, (week, model, model_a, model_b), (week, policy), (week, arm))
 )
 WHERE IF(is_whole, share > {SLIVER_OF_A_WEEK}, share > {SLIVER_OF_A_PART} AND n_waiting >= {FEWEST_WORTH_A_DRAW})
 """
@@ -48,7 +51,7 @@ def note_late_traces(store: Store, project: Project) -> None:
             _pass_over_new_ids_of_old_traces(store, project, week)
             store.execute(
                 """INSERT INTO late_traces BY NAME
-                SELECT $week AS week, trace_key, file, model, policy, arm, cost_usd, latency_ms
+                SELECT $week AS week, trace_key, file, {", ".join(OWN_GROUP_KEY)}, cost_usd, latency_ms
                 FROM arrivals JOIN trace_files USING (file_id)""",
                 week=week,
             )
@@ -77,9 +80,9 @@ def _pass_over_new_ids_of_old_traces(store: Store, project: Project, week: date)
     """
     store.execute(
         f"""CREATE OR REPLACE TEMP TABLE vanished AS
-        SELECT trace_id, timestamp, model, input, is_erased, answer_key
+        SELECT trace_id, timestamp, model, model_a, model_b, input, is_erased, answer_key
         FROM traces JOIN trace_measures USING (week, trace_id)
-        WHERE week = $week AND batch IS NOT NULL AND NOT contains(trace_id, ' | ')
+        WHERE week = $week AND batch IS NOT NULL AND trace_id_a IS NULL
             AND {STORED_KEY} NOT IN (SELECT trace_key FROM ({rows_of_week(week)}))""",
         week=week,
     )
@@ -88,18 +91,20 @@ def _pass_over_new_ids_of_old_traces(store: Store, project: Project, week: date)
         read_again(store, project, "FROM arrivals", "timed", lambda _: ("file_id, row, timestamp", {}))
         store.execute(
             f"""CREATE TEMP TABLE suspects AS
-            FROM arrivals JOIN timed USING (file_id, row) SEMI JOIN vanished USING (timestamp, model)
+            FROM (FROM arrivals JOIN timed USING (file_id, row)) AS new
+            SEMI JOIN vanished ON {alike("new", "vanished", ("timestamp", *MODELS))}
             ORDER BY trace_key LIMIT {MOST_COMPARED}"""
         )
         load_traces(store, project, "FROM suspects", "compared")
         store.execute(
             f"""CREATE TEMP TABLE repeated AS
-            SELECT DISTINCT day, model
-            FROM (SELECT {STORED_KEY} AS trace_key, timestamp, input, {ANSWER_KEY} AS answer_key FROM compared) AS new
-            JOIN (SELECT trace_key, day, model FROM suspects) USING (trace_key)
-            JOIN vanished USING (timestamp, model, answer_key) WHERE is_erased OR new.input = vanished.input"""
+            SELECT DISTINCT day, new.model, new.model_a, new.model_b
+            FROM (SELECT *, {STORED_KEY} AS trace_key, {ANSWER_KEY} AS answer_key FROM compared) AS new
+            JOIN (SELECT trace_key, day FROM suspects) USING (trace_key)
+            JOIN vanished ON {alike("new", "vanished", ("timestamp", *MODELS, "answer_key"))}
+            WHERE vanished.is_erased OR new.input = vanished.input"""
         )
-        is_repeated = "(day, model) IN (SELECT (day, model) FROM repeated)"
+        is_repeated = f"EXISTS (FROM repeated WHERE {alike('repeated', 'arrivals', ('day', *MODELS))})"
         store.execute(
             f"INSERT INTO seen_traces BY NAME SELECT $week AS week, trace_key FROM arrivals WHERE {is_repeated}",
             week=week,

@@ -39,7 +39,7 @@ IDS_SHOWN = 3
 
 def fetch_labelled_traces(store: Store, project: Project) -> None:
     try:
-        problems = _fetch(store, project) if store.value(f"{UNSTORED} LIMIT 1") is not None else []
+        problems = _fetch(store, project)
     except InputError as error:
         report_problems(store, STAGE, [Problem(f"Labelled traces could not be fetched. {error}", "bad_input")])
     else:
@@ -48,6 +48,8 @@ def fetch_labelled_traces(store: Store, project: Project) -> None:
 
 
 def _fetch(store: Store, project: Project) -> list[Problem]:
+    if store.value(f"{UNSTORED} LIMIT 1") is None:
+        return []
     searched = digest(store.column("SELECT file_id FROM trace_files ORDER BY ALL"))
     sought = f"{UNSTORED} EXCEPT SELECT trace_id FROM missing_traces WHERE searched = $searched"
     if not store.value(f"SELECT count(*) FROM ({sought})", searched=searched):
@@ -71,11 +73,14 @@ def _missing(store: Store) -> list[Problem]:
         f"""SELECT file, min(row) AS row, count(DISTINCT trace_id) AS n_ids, min(DISTINCT trace_id, {IDS_SHOWN}) AS ids
         FROM label_events ANTI JOIN traces USING (trace_id) GROUP BY file ORDER BY file"""
     )
-    return [
-        Problem(
-            f"{each['file']}, row {each['row']}: no trace file holds {', '.join(map(repr, each['ids']))}"
-            + (f" and {each['n_ids'] - IDS_SHOWN:,} more" if each["n_ids"] > IDS_SHOWN else "")
-            + ". Their labels are kept but not used. Add the traces to traces/, or correct the ids."
+    problems = []
+    for each in files:
+        ids = ", ".join(map(repr, each["ids"]))
+        if each["n_ids"] > IDS_SHOWN:
+            ids += f" and {each['n_ids'] - IDS_SHOWN:,} more"
+        message = (
+            f"{each['file']}, row {each['row']}: no trace file holds {ids}. "
+            "Their labels are kept but not used. Add the traces to traces/, or correct the ids."
         )
-        for each in files
-    ]
+        problems.append(Problem(message))
+    return problems

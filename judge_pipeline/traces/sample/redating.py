@@ -8,6 +8,7 @@ from judge_pipeline.traces.files.rereading import read_again, share_with_stored_
 from judge_pipeline.traces.sample.batches import STORED_KEY, release
 from judge_pipeline.traces.sample.pairs import pair_shadow_answers
 from judge_pipeline.warehouse.store import Store
+from judge_pipeline.warehouse.traffic_groups import OF_MADE_PAIRS
 
 # Ids that come again with other text are reused ones. A set of questions that is run each week repeats some answers.
 LEAST_SHARE_ALIKE = 0.95
@@ -46,9 +47,8 @@ def _move(store: Store, project: Project, old_week: date, new_week: date, stored
     release(store, old_week, gone)
     store.execute("DELETE FROM seen_traces WHERE week = $week AND batch IS NULL", week=new_week)
     store.execute("DELETE FROM drawn_days WHERE day BETWEEN $week AND $week + 6", week=old_week)
-    if not store.value(
-        "SELECT count(*) FROM traffic_batches WHERE week = $week AND NOT (arm = 'pair' AND paired)", week=old_week
-    ):
+    traffic_left = f"SELECT count(*) FROM traffic_batches WHERE week = $week AND NOT {OF_MADE_PAIRS}"
+    if not store.value(traffic_left, week=old_week):
         store.execute("DELETE FROM seen_traces WHERE week = $week", week=old_week)
         store.execute("DELETE FROM late_traces WHERE week = $week", week=old_week)
     _restamp(store, project, new_week, stored_rows)
@@ -63,8 +63,7 @@ def _restamp(store: Store, project: Project, week: date, rows: str) -> None:
     store.execute(
         """INSERT INTO restamped
         SELECT pairs.trace_id, restamped.timestamp
-        FROM restamped JOIN traces USING (trace_id) JOIN traces AS pairs USING (week, request_id)
-        WHERE pairs.arm = 'pair' AND starts_with(pairs.trace_id, traces.trace_id || ' | ')"""
+        FROM restamped JOIN traces AS pairs ON pairs.trace_id_a = restamped.trace_id"""
     )
     store.execute(
         """UPDATE traces SET week = $week, timestamp = restamped.timestamp, batch = NULL

@@ -68,7 +68,8 @@ def _draw(store: Store, project: Project, week: date) -> Hold | None:
 
 
 def _obstacle(store: Store, week: date) -> Hold | None:
-    if unreadable := store.value("SELECT min(file) FROM trace_files WHERE severity = 'bad_input'"):
+    unreadable = store.value("SELECT min(file) FROM trace_files WHERE severity = 'bad_input'")
+    if unreadable:
         return Hold(
             "unusable_file",
             f"Week {week} waits for {unreadable}, which cannot be used, so that no sample is drawn from half the "
@@ -90,4 +91,6 @@ def is_spill_over(store: Store, week: date) -> bool:
         FROM trace_file_days""",
         week=week,
     )
-    return bool(rows["last_day"] == week and rows["own"] < SPILL_OVER * rows["before"]) and not is_drawn(store, week)
+    if rows["last_day"] != week or is_drawn(store, week):
+        return False
+    return bool(rows["own"] < SPILL_OVER * rows["before"])

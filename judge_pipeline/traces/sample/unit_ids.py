@@ -2,13 +2,16 @@
 
 from judge_pipeline.ingest.trace_columns import unit_key
 from judge_pipeline.project import Project
+from judge_pipeline.schema.shared import MODELS
 from judge_pipeline.traces.files.rereading import read_again
 from judge_pipeline.traces.sample.batches import STORED_KEY
 from judge_pipeline.warehouse.store import Store
+from judge_pipeline.warehouse.traffic_groups import alike
 
 READ_AGAIN = f"""
 FROM indexed_traces ANTI JOIN placed_files USING (file_id)
-SEMI JOIN (SELECT {STORED_KEY} AS trace_key, model FROM traces) USING (trace_key, model)
+SEMI JOIN (SELECT {STORED_KEY} AS trace_key, model, model_a, model_b FROM traces) AS stored
+    ON {alike("stored", "indexed_traces", ("trace_key", *MODELS))}
 """
 
 

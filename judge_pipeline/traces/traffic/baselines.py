@@ -10,7 +10,7 @@ from judge_pipeline.warehouse.store import Store
 # Shadow answers with no policy of their own are material for what-if policies.
 POLICIES = """
 SELECT week, policy, coalesce(sum(n_traces) FILTER (arm <> 'shadow'), 0) AS n_served
-FROM traffic_batches WHERE arm <> 'pair' GROUP BY ALL HAVING n_served > 0 OR policy <> 'default' ORDER BY ALL
+FROM traffic_batches WHERE NOT is_pair GROUP BY ALL HAVING n_served > 0 OR policy <> 'default' ORDER BY ALL
 """
 
 

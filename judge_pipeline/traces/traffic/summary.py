@@ -22,6 +22,7 @@ from judge_pipeline.traces.traffic.baselines import choose_comparisons
 from judge_pipeline.traces.traffic.gaps import Days, find_gaps
 from judge_pipeline.warehouse.problems import report_problems
 from judge_pipeline.warehouse.store import Store, now
+from judge_pipeline.warehouse.traffic_groups import GROUP_COLUMNS, IS_NO_SHADOW, MODEL_OR_PAIR, OF_MADE_PAIRS
 from judge_pipeline.warehouse.views import WAITING
 from judge_pipeline.warehouse.writers import Writer
 from judge_pipeline.weeks import week_of
@@ -42,8 +43,8 @@ WRITER = Writer(
 # Where the files that are left hold less of a drawn week than this, its days are not known.
 LEAST_SHARE_DATED = 0.9
 
-TRAFFIC_QUERY = """
-SELECT week, model, policy, arm, paired, sum(n_traces) AS n_traces, sum(n_sampled) AS n_sampled,
+TRAFFIC_QUERY = f"""
+SELECT week, {GROUP_COLUMNS}, sum(n_traces) AS n_traces, sum(n_sampled) AS n_sampled,
     sum(n_costed) AS n_costed, sum(cost_usd::DECIMAL(38, 12))::DOUBLE AS cost_usd
 FROM counted_traffic GROUP BY ALL ORDER BY ALL
 """
@@ -53,17 +54,18 @@ SELECT day, model, max(n_served) AS n_served FROM (
     UNION ALL BY NAME FROM drawn_days
 ) GROUP BY ALL
 """
-SERVED = """
-SELECT week, model, sum(n_traces) AS n_served FROM traffic
-WHERE arm <> 'shadow' AND NOT (arm = 'pair' AND paired) GROUP BY ALL
+SERVED = f"""
+SELECT week, {MODEL_OR_PAIR} AS model, sum(n_traces) AS n_served FROM traffic
+WHERE {IS_NO_SHADOW} AND NOT {OF_MADE_PAIRS} GROUP BY ALL
 """
 # An export under other ids is passed over. Where it holds more than was counted, the rest cannot be told apart.
 OUTGROWN = f"""
 SELECT week, model FROM (
     SELECT week, model, count(DISTINCT trace_key) AS n_passed_over
     FROM (FROM seen_traces WHERE batch IS NULL)
-    JOIN (SELECT {WEEK_OF_DAY} AS week, trace_key, model FROM trace_index) USING (week, trace_key) GROUP BY ALL
-) JOIN (SELECT week, model, sum(n_traces) AS n_counted FROM traffic GROUP BY ALL) USING (week, model)
+    JOIN (SELECT {WEEK_OF_DAY} AS week, trace_key, {MODEL_OR_PAIR} AS model FROM trace_index) USING (week, trace_key)
+    GROUP BY ALL
+) JOIN (SELECT week, {MODEL_OR_PAIR} AS model, sum(n_traces) AS n_counted FROM traffic GROUP BY ALL) USING (week, model)
 WHERE n_passed_over > {1 + SLIVER_OF_A_PART} * n_counted ORDER BY ALL
 """
 TRACE_WEEKS_QUERY = f"""
