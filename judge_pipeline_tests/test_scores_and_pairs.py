@@ -261,7 +261,7 @@ def test_both_answers_of_a_pair_are_stored_alike_and_a_lopsided_length_is_not_co
     run_week(project)
     fill_sheets(project, answer=lambda item: "A")
     run_refresh(project)
-    assert facts(project, "SELECT DISTINCT extra ->> 'output_b' AS b FROM traces") == [{"b": "So [redacted]"}]
+    assert facts(project, "SELECT DISTINCT output_b AS b FROM traces") == [{"b": "So [redacted]"}]
     (row,) = query(project, "FROM win_rates WHERE model_a = 'm-2024' AND model_b = 'm-2025'")
     assert row["win_rate"] is not None and row["length_controlled"] is None
     assert "correct has nothing to judge" in problems(project)

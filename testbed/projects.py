@@ -119,6 +119,10 @@ def _run_quickly(project, job, week=None, rejudge=False):
 def _instance_without_history():
     instance = dg.DagsterInstance.ephemeral()
     instance.handle_new_event = lambda *_, **__: None
+    # Looking up each asset's past in the empty history would take a fifth of a run.
+    nothing = dg.EventRecordsResult([], "", has_more=False)
+    instance.fetch_materializations = instance.fetch_observations = lambda *_, **__: nothing
+    instance.get_asset_records = lambda *_, **__: []
     return instance
 
 

@@ -1,4 +1,4 @@
-"""Take text out of the project's own Dagster history: checks' findings, failures, and the previews of earlier releases."""
+"""Take text out of the project's own Dagster history: findings, failures and earlier releases' previews."""
 
 import json
 import shutil

@@ -32,7 +32,10 @@ class Bench:
         first = self.store.value("SELECT count(*) FROM traces")
         ids = [f"t{first + n:03}" for n in range(len(outputs))]
         rows = [{"trace_id": each, "week": week} for each in ids]
-        texts = [{"input": "What is it?", "arm": "routed", "output": output, **columns} for output in outputs]
+        texts = [
+            {"input": "What is it?", "arm": "routed", "is_pair": False, "output": output, **columns}
+            for output in outputs
+        ]
         self.store.append(TRACES, [row | text for row, text in zip(rows, texts, strict=True)])
         if sampled:
             self.store.append(TRACE_SAMPLE, [row | {"sample_order": n / len(rows)} for n, row in enumerate(rows)])

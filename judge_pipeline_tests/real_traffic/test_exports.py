@@ -26,6 +26,8 @@ from testbed.projects import (
 )
 
 CHECKED = {"criteria": {"correct": criterion(check={"requires": ["right"]})}, "labels": FEW_READS}
+# The tests' week is long past, which is a finding of its own.
+FINDINGS = "FROM problems WHERE stage <> 'stale_data'"
 STORED = "SELECT trace_id, model, policy, category, input, output, cost_usd FROM traces ORDER BY trace_id"
 
 
@@ -105,7 +107,7 @@ def test_the_answer_is_the_call_that_the_user_saw_in_one_file_or_across_two(proj
     if steps[split:]:
         write_jsonl(project.traces / "10.jsonl", steps[split:])
     assert stored(project) == [("t", "large", "cheap", "none", "Where is Lima?", "In Peru.", 0.5)]
-    assert facts(project, "FROM problems") == []
+    assert facts(project, FINDINGS) == []
 
 
 def test_the_input_starts_with_the_question_that_only_the_root_has(project):
@@ -148,7 +150,7 @@ def test_a_whole_langfuse_bucket_is_a_source(tmp_path):
         (tmp_path / "bucket" / folder).mkdir(parents=True)
         write_jsonl(tmp_path / "bucket" / folder / "09.jsonl", [row])
     project = make_project(tmp_path, **CHECKED, traces={"sources": ["bucket"]})
-    assert stored(project) == [("t", "m", "cheap", "maps", "q", "a", 0.25)] and facts(project, "FROM problems") == []
+    assert stored(project) == [("t", "m", "cheap", "maps", "q", "a", 0.25)] and facts(project, FINDINGS) == []
     assert facts(project, "SELECT unit_key FROM traces")[0]["unit_key"] is not None
 
 

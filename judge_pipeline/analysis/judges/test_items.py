@@ -18,7 +18,9 @@ TEST_ITEMS_QUERY = f"""
 WITH logged AS (
     SELECT * REPLACE (logged_model AS model, logged_model_a AS model_a, logged_model_b AS model_b) FROM new_observations
 ),
-traffic_of_models AS (SELECT week, {MODEL_OR_PAIR} AS model, sum(n_traces) AS traffic FROM counted_traffic GROUP BY ALL),
+traffic_of_models AS (
+    SELECT week, {MODEL_OR_PAIR} AS model, sum(n_traces) AS traffic FROM counted_traffic GROUP BY ALL
+),
 sampled AS (SELECT DISTINCT week, trace_id, batch, {GROUP_COLUMNS}, stratum FROM logged WHERE is_sampled),
 counted AS (
     SELECT sampled.*, n_traces, n_sampled
@@ -56,7 +58,8 @@ WITH recent AS (
     QUALIFY drawn = 'by_label'
         OR dense_rank() OVER (PARTITION BY drawn = 'by_label' ORDER BY week DESC) <= {WEEKS_POOLED}
 )
-SELECT trace_id, coalesce(o.model, recent.model) AS model, o.length, o.drawn, recent.weight, o.label, gold_score, verdict, judge_score
+SELECT trace_id, coalesce(o.model, recent.model) AS model, o.length, o.drawn, recent.weight,
+    o.label, gold_score, verdict, judge_score
 FROM recent JOIN {EVERY_VERSION} o USING (week, trace_id, criterion)
 WHERE judge_version = $judge_version AND verdict IS NOT NULL ORDER BY trace_id
 """

@@ -3,7 +3,7 @@
 from datetime import date
 
 from judge_pipeline.project import Project
-from judge_pipeline.schema.shared import MODELS
+from judge_pipeline.schema.shared import MODELS, OWN_GROUP_KEY
 from judge_pipeline.traces.boundaries import WEEK_OF_DAY, rows_of_week
 from judge_pipeline.traces.files.rereading import load_traces, read_again
 from judge_pipeline.traces.sample.batches import STORED_KEY
@@ -50,7 +50,7 @@ def note_late_traces(store: Store, project: Project) -> None:
             )
             _pass_over_new_ids_of_old_traces(store, project, week)
             store.execute(
-                """INSERT INTO late_traces BY NAME
+                f"""INSERT INTO late_traces BY NAME
                 SELECT $week AS week, trace_key, file, {", ".join(OWN_GROUP_KEY)}, cost_usd, latency_ms
                 FROM arrivals JOIN trace_files USING (file_id)""",
                 week=week,
