@@ -9,7 +9,7 @@ from judge_pipeline.labeling.returns.inbox import read_label_files
 from judge_pipeline.project import Project
 from judge_pipeline.schema import TABLES
 from judge_pipeline.warehouse.store import open_store
-from testbed.projects import ROOT, facts, fill_sheets, published, rate, run_refresh, run_week
+from testbed.projects import ROOT, facts, fill_sheets, published, query, rate, run_refresh, run_week
 
 
 def test_a_backup_restores_every_table_and_holds_no_env_file(issued, cli, tmp_path):
@@ -47,6 +47,9 @@ def test_a_project_of_each_stored_format_opens_whole(backup, cli, tmp_path):
             assert set(columns) == {column.name for column in table.columns}, "add a migration"
         assert {name: store.value(f"SELECT count(*) FROM {name}") for name in expected["rows"]} == expected["rows"]
     assert rate(project)["theta"] == pytest.approx(expected["theta"])
+    win_rates = {f"{row['model_a']} / {row['model_b']}": row["win_rate"] for row in query(project, "FROM win_rates")}
+    assert win_rates == pytest.approx(expected.get("win_rates", {}))
+    assert query(project, "FROM traces WHERE is_pair AND output_b IS NULL") == []
 
 
 def test_a_damaged_backup_restores_nothing(issued, cli, tmp_path):

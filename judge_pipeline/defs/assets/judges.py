@@ -11,7 +11,7 @@ from judge_pipeline.defs.step import Context, Events
 GROUP = "tpr_and_tnr"
 
 
-JUDGES_CHECKS = [
+PROBE_CHECKS = [
     judge_checks.judge_stability,
     judge_checks.judge_drift,
     judge_checks.judge_bias,
@@ -20,11 +20,11 @@ JUDGES_CHECKS = [
 ]
 
 
-@dg.multi_asset(specs=table_specs(probes.WRITER, GROUP), check_specs=check_specs("judge_probes", JUDGES_CHECKS))
+@dg.multi_asset(specs=table_specs(probes.WRITER, GROUP), check_specs=check_specs("judge_probes", PROBE_CHECKS))
 def probe_judges(context: Context, judge_projects: JudgeProjects) -> Events:
     with judge_projects.open(context, probes.WRITER) as step:
         probes.build_probes(step.store, step.settings)
-    yield from step.results(JUDGES_CHECKS)
+    yield from step.results(PROBE_CHECKS)
 
 
 @dg.multi_asset(specs=table_specs(challengers.WRITER, GROUP))

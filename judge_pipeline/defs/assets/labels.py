@@ -33,14 +33,14 @@ def store_labelled_traces(context: Context, judge_projects: JudgeProjects) -> No
         lookup.fetch_labelled_traces(step.store, step.project)
 
 
-HUMAN_LABELS_CHECKS = [people_checks.few_skipped, people_checks.sheets_have_owners]
+SHEET_CHECKS = [people_checks.few_skipped, people_checks.sheets_have_owners]
 
 
-@dg.multi_asset(specs=table_specs(human_labels.WRITER, GROUP), check_specs=check_specs("sheets", HUMAN_LABELS_CHECKS))
+@dg.multi_asset(specs=table_specs(human_labels.WRITER, GROUP), check_specs=check_specs("sheets", SHEET_CHECKS))
 def match_human_labels(context: Context, judge_projects: JudgeProjects) -> Events:
     with judge_projects.open(context, human_labels.WRITER) as step:
         human_labels.match_labels(step.store)
-    yield from step.results(HUMAN_LABELS_CHECKS)
+    yield from step.results(SHEET_CHECKS)
 
 
 @dg.multi_asset(specs=table_specs(composites.WRITER, GROUP))
@@ -50,14 +50,14 @@ def combine_composites(context: Context, judge_projects: JudgeProjects) -> Event
     yield from step.results()
 
 
-GOLD_LABELS_CHECKS = [people_checks.labels_are_used, people_checks.rubric_changes_are_logged]
+GOLD_CHECKS = [people_checks.labels_are_used, people_checks.rubric_changes_are_logged]
 
 
-@dg.multi_asset(specs=table_specs(gold.WRITER, GROUP), check_specs=check_specs("gold_labels", GOLD_LABELS_CHECKS))
+@dg.multi_asset(specs=table_specs(gold.WRITER, GROUP), check_specs=check_specs("gold_labels", GOLD_CHECKS))
 def decide_gold_labels(context: Context, judge_projects: JudgeProjects) -> Events:
     with judge_projects.open(context, gold.WRITER) as step:
         gold.decide_gold(step.store, step.settings)
-    yield from step.results(GOLD_LABELS_CHECKS)
+    yield from step.results(GOLD_CHECKS)
 
 
 JUDGE_CHECKS = [judge_checks.no_leak, judge_checks.judge_family, judge_checks.something_to_judge]
