@@ -8,6 +8,8 @@ from itertools import islice
 from statistics import mean
 from typing import Literal, NamedTuple
 
+import numpy as np
+
 from judge_pipeline.analysis.evidence import GROUPS, Evidence, TestSetCounts
 from judge_pipeline.analysis.groups import TrafficGroup, is_audited, total, traffic_of
 from judge_pipeline.analysis.refresh import Digests, refresh, week_digests
@@ -124,6 +126,10 @@ class CalibratedWeek:
     def gap_note(self) -> str | None:
         return None if self.is_complete else "the week is incomplete: some of its usual traffic is missing"
 
+    def generator(self, purpose: object) -> np.random.Generator:
+        """Return random draws that are the same each time for this week, criterion and purpose."""
+        return generator(self.evidence.settings.seed, self.week, self.criterion, purpose)
+
     def on_scale(self, value: float | None) -> float | None:
         """Turn a value from 0 to 1 into one on the rubric's own scale."""
         lowest, highest = self.rubric.scale
@@ -141,7 +147,7 @@ class CalibratedWeek:
             parts.append(TrafficPart(group.n_traces, group.cells, False, carry.calibration, carry.age))
         carried = dict.fromkeys(carry for carry in others.values() if carry.calibration)
         unknown = {group: carry.note for group, carry in others.items() if not carry.calibration}
-        rng = generator(self.evidence.settings.seed, self.week, self.criterion, [group.key for group in groups])
+        rng = self.generator([group.key.seed for group in groups])
         distribution = corrected_mean(parts, weight, rng=rng, allowance=self.allowance if carried else Allowance())
         if not own and not carried:
             return Rate(distribution, "uncalibrated", joined(*unknown.values()), 0)
@@ -197,7 +203,7 @@ class CalibratedWeek:
         audits = list(islice(self._audited_before(None), WEEKS_OF_HISTORY))
         if len(audits) < 3:
             return Allowance()
-        rng = generator(self.evidence.settings.seed, self.week, self.criterion, "allowance")
+        rng = self.generator("allowance")
         weeks = [accuracy(audit_of(groups), rng) for groups in audits]
         return allowance_from([week.tpr for week in weeks], [week.tnr for week in weeks])
 
@@ -213,7 +219,7 @@ class CalibratedWeek:
         if carry.calibration is None:
             return carry
         sizes = class_sizes(group.cells)
-        rng = generator(self.evidence.settings.seed, self.week, self.criterion, group.key)
+        rng = self.generator(group.key.seed)
         why_not = refusal(sizes["pass"], sizes["fail"], carry.calibration, self.allowance.after(carry.age), rng)
         return Carry(None, f"cannot be carried: {why_not}") if why_not else carry
 

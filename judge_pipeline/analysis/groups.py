@@ -47,6 +47,11 @@ class GroupKey(NamedTuple):
     def is_pair(self) -> bool:
         return self.pair is not None
 
+    @property
+    def seed(self) -> tuple[object, ...]:
+        """What the group's random draws are seeded by."""
+        return self.model, self.policy, self.arm, self.paired, self.batch, self.logged_model
+
 
 class Counts(NamedTuple):
     """A row of `calibration_cells` within its group. That table describes the fields."""

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from judge_pipeline.analysis.calibration import RATES, Basis, CalibratedWeek, Calibrations, audit_of
 from judge_pipeline.analysis.groups import TrafficGroup, is_audited, slices
-from judge_pipeline.analysis.result_rows import bounds, generator, joined
+from judge_pipeline.analysis.result_rows import bounds, joined
 from judge_pipeline.config.settings import Settings
 from judge_pipeline.schema.results import JUDGE_ACCURACY
 from judge_pipeline.stats.accuracy import Audit, Calibration, LabelledSet, accuracy
@@ -27,7 +27,7 @@ def _rows(calibrated: CalibratedWeek) -> Iterator[Row]:
         if calibration is None:
             yield row | {"n_pass": 0, "n_fail": 0}
             continue
-        rng = generator(evidence.settings.seed, calibrated.week, calibrated.criterion, [group.key for group in groups])
+        rng = calibrated.generator([group.key.seed for group in groups])
         tpr, tnr, beats_chance = accuracy(calibration, rng, evidence.settings.confidence)
         weak = "these labels do not show the judge to be better than chance" if beats_chance is False else None
         n_pass, n_fail = calibration.counts
