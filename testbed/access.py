@@ -1,6 +1,5 @@
 """Watch the SQL of each step of a run, and refuse what its writer has not declared."""
 
-from collections import defaultdict
 from contextlib import contextmanager
 
 from judge_pipeline.defs.resources import JudgeProjects
@@ -19,8 +18,6 @@ class UndeclaredAccess(AssertionError):
 
 class AccessGuard:
     def __init__(self, monkeypatch):
-        # The tables that each writer has touched so far.
-        self.touched = defaultdict(set)
         self._writer = None
         monkeypatch.setattr(JudgeProjects, "open", self._noting_the_writer(JudgeProjects.open))
         for name in QUERYING_METHODS:
@@ -50,7 +47,6 @@ class AccessGuard:
         writable = {table.name for table in writer.writes} | set(writer.amends) | BOOKKEEPING
         readable = behind([*writable, *writer.reads, *writer.reads_earlier])
         read = behind(tables_read(sql))
-        self.touched[writer] |= read | tables_written(sql)
         for verb, undeclared in (("writes", tables_written(sql) - writable), ("reads", read - readable)):
             if undeclared:
                 name = writer.writes[0].name if writer.writes else f"additions to {writer.amends[0]}"

@@ -12,11 +12,11 @@ from judge_pipeline.ingest.trace_columns import CONTENT, PAIR_CONTENT, extra_obj
 from judge_pipeline.project import Project
 from judge_pipeline.schema.shared import MODELS
 from judge_pipeline.schema.table import identifier
-from judge_pipeline.schema.traces import TRACES
+from judge_pipeline.schema.traces import PAIR_NAMES, TRACES
 from judge_pipeline.traces.files.mapping import mentioned_names
 from judge_pipeline.traces.files.rereading import read_again
 from judge_pipeline.traces.index.indexing import index_trace_files
-from judge_pipeline.warehouse.expressions import cause_of, with_extra_columns
+from judge_pipeline.warehouse.expressions import ANSWER_A, cause_of, with_extra_columns
 from judge_pipeline.warehouse.store import Store
 
 OWN_COLUMNS = {column.name for column in TRACES.columns}
@@ -24,6 +24,7 @@ OWN_COLUMNS = {column.name for column in TRACES.columns}
 CLOCK_WORDS = ("current_", "localtime")
 # A pair that we made of two answers follows them, and is not counted.
 STORED = "FROM traces WHERE NOT is_erased AND trace_id_a IS NULL"
+MADE_PAIRS = "FROM traces WHERE NOT is_erased AND trace_id_a IS NOT NULL"
 
 
 class Matches(NamedTuple):
@@ -46,6 +47,10 @@ def find_matches(store: Store, project: Project, condition: str) -> Matches:
         for traces in (STORED, "FROM exported"):
             rows = with_extra_columns(store, traces, extras)
             found.update(store.column(f"SELECT trace_id FROM ({rows}) WHERE ({condition}\n)"))
+        # A condition on a pair's own columns finds such a pair, whose text is that of its two answers.
+        if names.intersection([*PAIR_NAMES, ANSWER_A]) and store.value(f"SELECT count(*) {MADE_PAIRS}"):
+            rows = with_extra_columns(store, MADE_PAIRS, extras)
+            found.update(store.column(f"SELECT unnest([trace_id_a, trace_id_b]) FROM ({rows}) WHERE ({condition}\n)"))
     except duckdb.Error as error:
         raise InputError(f"--where fails. {cause_of(error)}") from None
     finally:
@@ -63,6 +68,8 @@ def _load_exported(store: Store, project: Project, names: set[str]) -> None:
             table = replace(table, columns={name: table.columns[name] for name in names & table.columns.keys()})
         extra, parameters = extra_object(table)
         wanted = {*names, "trace_id", "is_pair", *MODELS}
+        if ANSWER_A in names:
+            wanted.add("output")
         columns = [name for name in f"{CONTENT}, {PAIR_CONTENT}".split(", ") if name in wanted]
         return f"{', '.join(columns)}, date_trunc('week', day)::DATE AS week, {extra} AS extra", parameters
 
@@ -75,5 +82,7 @@ def _check_columns(store: Store, condition: str) -> None:
     keys = store.column(
         "SELECT unnest(json_keys(extra)) FROM traces UNION SELECT unnest(json_keys(extra)) FROM exported"
     )
-    columns = ", ".join(["*", *(f"NULL AS {identifier(key)}" for key in keys if key)])
+    # Only the names are checked here, so a pair's columns give way to extra ones of any type.
+    untyped = [f"NULL AS {identifier(key)}" for key in {*keys, *PAIR_NAMES, ANSWER_A} if key]
+    columns = ", ".join([f"* EXCLUDE ({', '.join(PAIR_NAMES)})", *untyped])
     store.execute(f"DESCRIBE FROM (SELECT {columns} FROM traces) WHERE ({condition}\n)")

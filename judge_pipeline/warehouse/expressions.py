@@ -12,6 +12,8 @@ from judge_pipeline.schema.traces import PAIR_NAMES
 from judge_pipeline.warehouse.store import Store
 from judge_pipeline.warehouse.traffic_groups import as_users_see
 
+# A file of pairs calls it so, and it is stored as `output`.
+ANSWER_A = "output_a"
 # CSV gives every value as text, so a column's type is the narrowest that all its values have. 00123 is no number, and
 # a long id would lose digits as one with a point.
 EXTRA_COLUMNS = r"""
@@ -28,14 +30,19 @@ WHERE value IS NOT NULL GROUP BY key ORDER BY key
 def with_extra_columns(store: Store, traces: str, may_lack: Collection[str] = (), **parameters: Any) -> str:
     """A query for the traces with each key of their `extra` as a column. Those that they `may_lack` are NULL then."""
     types = dict(store.column(EXTRA_COLUMNS.format(traces=traces), **parameters))
-    added = [f"NULL AS {identifier(name)}" for name in may_lack if name not in types]
+    added = [f"NULL AS {identifier(name)}" for name in may_lack if name not in (*types, ANSWER_A)]
+    if ANSWER_A not in types:
+        added.append(f"IF(is_pair, output, NULL) AS {ANSWER_A}")
+    has_pairs = store.value(f"SELECT bool_or(is_pair) FROM ({traces})", **parameters)
     replaced = []
     for name, kind in types.items():
         pointer = "/" + name.replace("~", "~0").replace("/", "~1")
         value = f"extra ->> {literal(pointer)}"
-        if name in PAIR_NAMES:
-            # A single answer may have an extra column of such a name, which must not be hidden.
+        # A single answer may have an extra column with the name of a pair's, which must not be hidden.
+        if name in PAIR_NAMES and has_pairs:
             replaced.append(f"coalesce({value}, {name}::VARCHAR) AS {name}")
+        elif name in PAIR_NAMES:
+            replaced.append(f"try_cast({value} AS {kind}) AS {name}")
         else:
             added.append(f"try_cast({value} AS {kind}) AS {identifier(name)}")
     own = f"* REPLACE ({', '.join(replaced)})" if replaced else "*"

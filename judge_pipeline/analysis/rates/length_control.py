@@ -12,10 +12,11 @@ from judge_pipeline.stats.ranking import length_slope
 from judge_pipeline.stats.rate_distribution import RateDistribution
 
 LEAST_ON_EACH_SIDE = 3
+# A pair that was erased before it was sampled has no length.
 PAIRS = """
 SELECT (logged_model_a, logged_model_b) AS models, is_sampled, length - coalesce(length_b, 0) AS lead,
     IF(drawn IN ('audit', 'random'), gold, NULL) AS gold
-FROM observations WHERE week = $week AND criterion = $criterion AND trace_id IS NOT NULL ORDER BY trace_id
+FROM observations WHERE week = $week AND criterion = $criterion AND length IS NOT NULL ORDER BY trace_id
 """
 
 
