@@ -90,6 +90,7 @@ def test_a_full_disk_gives_a_message_and_keeps_the_last_result(issued):
 
 
 @pytest.mark.parametrize("share", [0.001, 0.52])
+@pytest.mark.slow
 def test_a_half_copied_sheet_ends_like_a_whole_one(issued, share):
     fill_sheets(issued)
     run_refresh(calm := copy_of(issued, "calm"))
@@ -167,6 +168,7 @@ def test_too_little_memory_gives_a_message(issued, cli, monkeypatch):
     assert code == 1 and "out of memory" in text
 
 
+@pytest.mark.slow
 def test_an_unforeseen_error_in_a_step_ends_the_command(issued, cli, monkeypatch):
     monkeypatch.setattr(publishing, "publish", lambda *_: 1 / 0)
     with pytest.raises(ZeroDivisionError):

@@ -98,6 +98,7 @@ def test_bradley_terry_recovers_strengths_and_needs_linked_models():
     assert bradley_terry({("a", "b"): beats(1), ("c", "d"): beats(1)}, rng) is None
 
 
+@pytest.mark.slow
 def test_a_generous_score_is_corrected_and_pass_at_gives_a_pass_rate(tmp_path):
     def project_with(**more):
         return make_project(
@@ -141,6 +142,7 @@ def test_a_generous_score_is_corrected_and_pass_at_gives_a_pass_rate(tmp_path):
     ]
 
 
+@pytest.mark.slow
 def test_g_eval_freezes_its_steps_and_records_whether_it_was_weighted(tmp_path, server):
     def respond(call):
         if "<output>" not in call.prompt:
@@ -172,6 +174,7 @@ def test_g_eval_freezes_its_steps_and_records_whether_it_was_weighted(tmp_path, 
     ]
 
 
+@pytest.mark.slow
 def test_shadow_pairs_are_judged_both_ways_labelled_blind_and_give_regret(tmp_path, server, cli):
     def respond(call):
         a, b = re.findall(r"<output_[ab]>\n(.*)\n", call.prompt)
@@ -231,6 +234,7 @@ def test_shadow_pairs_are_judged_both_ways_labelled_blind_and_give_regret(tmp_pa
     assert len(facts(project, "FROM judge_calls")) == 80
 
 
+@pytest.mark.slow
 def test_pass_at_is_not_applied_to_a_scale_that_the_criterion_once_had(tmp_path):
     def project_with(top, **more):
         good = FIVE | {"levels": {n: f"Worth {n}." for n in range(1, top + 1)}, "judge": {"recorded": "tool"}}
@@ -246,6 +250,7 @@ def test_pass_at_is_not_applied_to_a_scale_that_the_criterion_once_had(tmp_path)
     assert len(query(project, "FROM mean_scores WHERE level = 'all'")) == 2
 
 
+@pytest.mark.slow
 def test_both_answers_of_a_pair_are_stored_alike_and_a_lopsided_length_is_not_controlled(tmp_path):
     better = {"kind": "pairwise", "question": "Which is better?", "judge": {"recorded": "tool"}}
     project = make_project(tmp_path, criteria={"better": better, "correct": criterion()}, traces={"redact": [r"\d{4}"]})

@@ -154,6 +154,7 @@ def export_graded(project, name, rows, verdict_of, week=WEEK):
 
 
 @pytest.mark.parametrize("cut", [{}, {"pass_at": 4}])
+@pytest.mark.slow
 def test_the_weighted_mean_of_scores_is_the_mean_score(tmp_path, cut):
     rng = random.Random(0)
     project = make_project(tmp_path, criteria={"good": FIVE | RECORDED | cut}, labels=FEW_READS)

@@ -117,6 +117,7 @@ def test_roll_ups_weigh_true_traffic_and_report_its_cost_and_latency(tmp_path):
 
 
 @pytest.mark.parametrize(("drawn", "basis"), [("random", "audited"), ("by_label", "carried"), ("", "uncalibrated")])
+@pytest.mark.slow
 def test_how_imported_labels_were_drawn_decides_the_estimator(tmp_path, drawn, basis):
     project = make_project(tmp_path, sample={"traces_per_model": 300})
     write_traces(project, n=1000, models=["m"])
@@ -133,6 +134,7 @@ def test_skipping_the_fails_does_not_raise_the_lower_bound(issued):
     assert rate(issued)["ci_low"] < 0.8 and rate(issued)["n_unsure"] > 10
 
 
+@pytest.mark.slow
 def test_policies_are_compared_over_their_weeks_with_cost_beside_quality(tmp_path):
     project = make_project(tmp_path, labels={"per_model": 100})
     for week in WEEKS[:2]:

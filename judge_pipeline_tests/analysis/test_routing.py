@@ -78,6 +78,7 @@ def test_a_shadow_policy_is_paired_by_request_and_is_never_served_traffic(tmp_pa
 
 
 @pytest.mark.parametrize(("routing_only", "delta"), [(False, -0.5), (True, 0)])
+@pytest.mark.slow
 def test_a_shadow_policy_may_differ_in_more_than_its_routing(tmp_path, routing_only, delta):
     comparison = {"baseline": "usual", "candidate": "new", "routing_only": routing_only}
     project = make_project(tmp_path, comparisons=[comparison], labels={"per_model": 200})
@@ -141,6 +142,7 @@ def test_a_random_slice_is_weighted_by_its_chances_and_refuses_what_it_never_tri
     assert small["theta"] is None and "never seen on" in small["reason"]
 
 
+@pytest.mark.slow
 def test_a_change_is_split_into_mix_and_quality_and_weeks_are_pooled(tmp_path):
     project = make_project(tmp_path, labels={"per_model": 200})
     for week, n_small in zip(WEEKS, (50, 150), strict=False):
@@ -226,6 +228,7 @@ def test_the_gate_passes_only_fresh_audited_results_that_clear_the_bound(issued,
     assert (gate("--min", 0.3, *old), gate("--min", 0.3, *old, "--allow-carried")) == (1, 0)
 
 
+@pytest.mark.slow
 def test_names_in_the_report_stay_text(tmp_path, cli):
     project = make_project(tmp_path)
     write_traces(project, n=30, models=["<script>alert(1)</script>"])
@@ -237,6 +240,7 @@ def test_names_in_the_report_stay_text(tmp_path, cli):
     assert "<script" not in page and page.count("&lt;script&gt;") >= 2
 
 
+@pytest.mark.slow
 def test_weekly_looks_rarely_pass_a_policy_at_the_margin():
     assert decisions.false_non_inferior(World(0.9, 0.96, 0.78, 50), 60)[0] <= 0.1
 

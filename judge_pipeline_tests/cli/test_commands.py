@@ -16,6 +16,7 @@ def test_a_new_project_says_what_it_lacks(tmp_path, cli):
     assert code == 2 and "no traces yet" in text
 
 
+@pytest.mark.slow
 def test_status_names_who_is_awaited_and_notices_returns(issued, cli):
     assert "0 of 50" in cli(issued, "status").text
     fill_sheets(issued, who="ana")
@@ -24,6 +25,7 @@ def test_status_names_who_is_awaited_and_notices_returns(issued, cli):
     assert code == 0 and "ben " in text and "ana " not in text
 
 
+@pytest.mark.slow
 def test_a_backfill_runs_every_week_and_issues_sheets_for_the_latest(tmp_path, cli):
     project = make_project(tmp_path)
     for week in WEEKS[:3]:
@@ -33,6 +35,7 @@ def test_a_backfill_runs_every_week_and_issues_sheets_for_the_latest(tmp_path, c
     assert [folder.name for folder in project.sheets.iterdir()] == [str(WEEKS[2])]
 
 
+@pytest.mark.slow
 def test_an_unreadable_file_gives_exit_2_after_the_rest_is_published(issued, cli):
     fill_sheets(issued)
     write_traces(issued, WEEKS[1])
@@ -60,6 +63,7 @@ def test_sql_prints_in_three_formats_and_cannot_write(issued, cli):
     assert cli(issued, "sql", "DELETE FROM pass_rates").code == cli(issued, "sql", "SELEC 1").code == 2
 
 
+@pytest.mark.slow
 def test_a_stray_trace_from_the_next_monday_freezes_no_sample(tmp_path, cli):
     project = make_project(tmp_path)
     write_traces(project, WEEK, n=20)

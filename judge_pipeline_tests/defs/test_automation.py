@@ -99,6 +99,7 @@ def test_no_sensor_starts_a_run_that_would_only_wait_for_the_lock(issued):
     assert all(sensor.tick() for sensor in sensors)
 
 
+@pytest.mark.slow
 def test_a_mended_trace_file_runs_the_week_that_waited_for_it(issued, instance):
     write_traces(issued, WEEKS[1])
     broken = issued.traces / "broken.parquet"

@@ -11,6 +11,7 @@ from testbed.projects import ROOT, make_project, rate, read_sheet, write_traces
 
 
 @pytest.mark.filterwarnings("ignore::dagster.BetaWarning")
+@pytest.mark.slow
 def test_two_projects_and_the_users_assets_share_a_code_location(tmp_path, monkeypatch, instance):
     week = last_complete_week("UTC")
     support, search = make_project(tmp_path / "support"), make_project(tmp_path / "search")

@@ -1,6 +1,7 @@
 """What Dagster shows of a run is what happened."""
 
 import dagster as dg
+import pytest
 
 from judge_pipeline.defs.home import dagster_home
 from judge_pipeline.defs.launch import run_pipeline
@@ -23,6 +24,7 @@ def weekly_assets(project):
     return [spec.key.path[-1] for spec in definitions(project).resolve_all_asset_specs() if spec.partitions_def]
 
 
+@pytest.mark.slow
 def test_a_run_is_recorded_with_previews_checks_and_the_path_of_the_page(issued):
     fill_sheets(issued)
     run_pipeline(issued)
@@ -105,6 +107,7 @@ def test_a_week_whose_judge_was_stopped_is_sampled_but_not_judged(tmp_path, inst
     assert "NO_SUCH_KEY" in failure(result).message.splitlines()[0]
 
 
+@pytest.mark.slow
 def test_a_backfill_is_one_run_that_issues_only_the_latest_sheets_and_leaves_a_gap_missing(tmp_path, instance):
     project = make_project(tmp_path)
     drawn = [WEEKS[0], WEEKS[1], WEEKS[3]]

@@ -47,6 +47,7 @@ def test_a_verdict_needs_more_than_half_of_all_votes(votes, expected):
     assert (outcome and outcome.verdict) == expected
 
 
+@pytest.mark.slow
 def test_a_gate_costs_nothing_and_an_ensemble_reuses_its_members_calls(tmp_path, server):
     project = with_judge(tmp_path, llm(server, gate={"bans": ["wrong"]}))
     write_traces(project, n=10, models=["gpt-4o"])
@@ -84,6 +85,7 @@ def test_a_users_template_gets_fenced_text_and_is_part_of_the_version(tmp_path, 
         run_week(project)
 
 
+@pytest.mark.slow
 def test_examples_come_from_train_stay_frozen_and_a_leak_blocks_the_run(tmp_path, server, cli):
     project = with_judge(tmp_path, llm(server, examples=2))
     write_traces(project, n=40, models=["m"])

@@ -39,6 +39,7 @@ def project_on(address, root, server, n, **judging):
     return project
 
 
+@pytest.mark.slow
 def test_the_limit_on_calls_holds_across_workers(cluster, tmp_path, server):
     project = project_on(cluster.scheduler_address, tmp_path, server, 100, max_calls=37)
     run_week(project)
@@ -100,12 +101,14 @@ def test_a_killed_driver_of_local_workers_pays_again_only_for_calls_in_flight(tm
     assert rate(project)["n_judged"] == 240 <= len(server.calls) <= 240 + 4
 
 
+@pytest.mark.slow
 def test_a_provider_that_the_workers_lack_is_named(cluster, tmp_path, server):
     project = project_on(cluster.scheduler_address, tmp_path, server, 4, providers={"own": "absent:handler"})
     run_week(project)
     assert "On a Dask worker: pipeline.yaml: cannot load absent:handler" in problems(project) and not server.calls
 
 
+@pytest.mark.slow
 def test_without_its_scheduler_a_run_says_so_and_still_publishes_returned_labels(tmp_path, server):
     run_week(project_on(None, tmp_path, server, 30))
     project = project_on("nonsense://127.0.0.1", tmp_path, server, 30)

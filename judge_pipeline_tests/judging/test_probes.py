@@ -49,6 +49,7 @@ def test_three_votes_to_two_are_a_flip_rate_of_four_tenths(tmp_path, server):
 
 
 @pytest.mark.parametrize("change", ["product", "verdicts", "name"])
+@pytest.mark.slow
 def test_a_changed_judge_withholds_carried_rates_and_a_changed_product_does_not(tmp_path, server, monkeypatch, change):
     project = llm_project(tmp_path, server, items=0, anchors=16)
     write_traces(project, n=40, models=["m"])

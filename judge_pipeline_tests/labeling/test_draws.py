@@ -2,6 +2,7 @@ from collections import Counter
 from itertools import pairwise
 
 import numpy as np
+import pytest
 
 from judge_pipeline.labeling.draw.anchors import balance
 from judge_pipeline.labeling.draw.shared_set import Candidate, choose
@@ -80,6 +81,7 @@ def test_formulas_stay_text_and_long_text_is_not_cut_silently(tmp_path):
     assert whole.name in long[:150] and whole.read_text().endswith("END") and len(long) < 32_767
 
 
+@pytest.mark.slow
 def test_the_same_anchors_return_every_second_week(issued):
     for earlier, week in pairwise(WEEKS[:4]):
         fill_sheets(issued, earlier)

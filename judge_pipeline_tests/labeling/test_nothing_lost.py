@@ -39,6 +39,7 @@ def progress(project, sheet="ana"):
 
 
 @pytest.mark.parametrize("ending", ["txt", "xlsm", "ods"])
+@pytest.mark.slow
 def test_a_sheet_that_is_saved_where_it_lies_in_another_format_is_read(issued, ending):
     path, rows = issued.sheets / str(WEEK) / f"ana.{ending}", filled(anas(issued))
     if ending == "xlsm":
@@ -63,6 +64,7 @@ def test_what_cannot_be_read_beside_a_sheet_is_named_and_our_own_files_are_not(i
 
 
 @pytest.mark.parametrize("column", ["input", "output"])
+@pytest.mark.slow
 def test_rows_of_a_sorted_sheet_that_were_never_reached_are_no_skips(issued, column):
     items = sorted(anas(issued), key=lambda item: (item[column], item["input"]))
     write_csv(issued.labels / "ana.csv", filled(items[:10]) + items[10:])
@@ -99,6 +101,7 @@ def test_an_absent_annotators_open_items_go_to_a_stand_in_under_their_own_name(i
     assert rate(project)["n_labels"] == 60 and query(project, "FROM sheets WHERE n_done < n_items") == []
 
 
+@pytest.mark.slow
 def test_a_stand_in_gets_no_trace_twice_and_the_absent_persons_late_labels_still_count(issued, cli):
     assert "30 items are out with ben" in cli(issued, "reassign", "ana", "ben").text
     fill_sheets(issued, who="ana")

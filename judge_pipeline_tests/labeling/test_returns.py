@@ -97,6 +97,7 @@ def test_bad_cells_are_reported_by_row_and_the_rest_is_kept(issued):
         (b"trace_id,label\n1,pass\n", "lacks annotator, criterion"),
     ],
 )
+@pytest.mark.slow
 def test_an_unreadable_file_is_named_and_stops_nothing_else(issued, content, cause):
     fill_sheets(issued)
     (issued.labels / "odd.csv").write_bytes(content)

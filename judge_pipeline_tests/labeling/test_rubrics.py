@@ -51,6 +51,7 @@ def test_a_composite_is_calibrated_on_the_combined_label_and_not_multiplied(tmp_
     assert [(row["basis"], row["theta"]) for row in rates] == [("audited", pytest.approx(0.8))] * 3
 
 
+@pytest.mark.slow
 def test_a_changed_criterion_resets_only_its_own_anchors(tmp_path):
     project = two_criteria(tmp_path)
     for number, week in enumerate(WEEKS[:4]):
@@ -67,6 +68,7 @@ def test_a_changed_criterion_resets_only_its_own_anchors(tmp_path):
     ]
 
 
+@pytest.mark.slow
 def test_reissued_gold_audits_the_new_wording_and_the_decision_is_logged(issued, cli):
     fill_sheets(issued)
     changed = criterion() | {"rules": ["Be strict."]}

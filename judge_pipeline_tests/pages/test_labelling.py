@@ -1,6 +1,7 @@
 import re
 
 import httpx
+import pytest
 from playwright.sync_api import expect
 
 from judge_pipeline.warehouse.store import locked
@@ -21,6 +22,7 @@ from testbed.projects import (
 MARKUP = "<img src=x onerror=\"document.title='ran'\"><b>bold</b>"
 
 
+@pytest.mark.slow
 def test_labelling_by_keyboard_during_a_run_is_saved_at_once_and_resumes(tmp_path, page):
     criteria = {"correct": criterion(), "polite": criterion() | {"question": "Is it polite?"}}
     project = make_project(tmp_path, criteria=criteria, annotators=["ana", "ben"])
@@ -74,6 +76,7 @@ def test_a_link_shows_and_changes_only_its_own_blind_items(issued):
             )
 
 
+@pytest.mark.slow
 def test_disagreements_are_revealed_when_all_are_in_and_resolved_by_page_or_file(issued, cli, page):
     fill_sheets(issued, who="ben", answer=lambda item: "unsure")
     run_refresh(issued)

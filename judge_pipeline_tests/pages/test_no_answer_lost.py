@@ -58,6 +58,7 @@ def test_with_the_server_hung_the_true_state_is_in_view_and_answers_outlive_the_
     assert labels(project) == [("pass", None)] * 4 + [("pass", "rude and half typed"), ("fail", "rude and half typed")]
 
 
+@pytest.mark.slow
 def test_no_keystroke_that_is_meant_as_text_becomes_a_label(project, page):
     with serving(project) as links:
         open_page(page, links["ana"])
@@ -71,6 +72,7 @@ def test_no_keystroke_that_is_meant_as_text_becomes_a_label(project, page):
     assert labels(project) == [("fail", "wrong, and promises a full refund")] * 2
 
 
+@pytest.mark.slow
 def test_b_twice_at_the_end_of_a_pairwise_sheet_changes_nothing(tmp_path, page):
     better = {"kind": "pairwise", "question": "Which is better?", "judge": {"recorded": "tool"}}
     project = make_project(tmp_path, criteria={"better": better}, **TEAM)

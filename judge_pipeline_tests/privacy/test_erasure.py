@@ -243,7 +243,8 @@ def test_an_errors_quotation_a_pair_and_a_sheet_that_is_saved_again_are_reached(
     assert cli(project, "run").code == 0
     sheet = project.sheets / str(WEEK) / "annotator.csv"
     open_in_a_spreadsheet = with_labels(sheet)
-    assert SECRET in problems(project) and any("dagster" in file for file in files_with(project, SECRET))
+    # Dagster's history is given the finding without its quotation.
+    assert SECRET in problems(project) and not any("dagster" in file for file in files_with(project, SECRET))
     assert cli(project, *ERASE).code == 0 and files_with(project, SECRET) == []
 
     write_csv(sheet, open_in_a_spreadsheet)

@@ -129,6 +129,7 @@ def test_notes_and_recorded_reasoning_are_redacted_as_they_come_in(tmp_path):
     assert files_with(project, "11-1111") == []
 
 
+@pytest.mark.slow
 def test_a_later_pattern_reaches_a_failure_in_dagsters_history(issued, cli):
     (issued.labels / "stray.csv").write_text("Call me on 555-0142\n")
     assert cli(issued, "run").code == 2

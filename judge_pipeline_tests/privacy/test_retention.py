@@ -11,6 +11,7 @@ SETTINGS = {"labels": {"per_model": 20, "shared_set": 0, "anchors": 4}, "sample"
 
 
 @pytest.mark.parametrize("keep_in_use", [True, False])
+@pytest.mark.slow
 def test_old_text_goes_and_the_anchors_stay_unless_told_otherwise(tmp_path, keep_in_use):
     project = make_project(tmp_path, **SETTINGS)
     weeks = [last_complete_week("UTC") - timedelta(weeks=age) for age in (2, 1, 0)]

@@ -41,6 +41,7 @@ def good_weeks(_good_weeks, tmp_path):
     return Project(shutil.copytree(_good_weeks.root, tmp_path / "project", symlinks=True))
 
 
+@pytest.mark.slow
 def test_a_candidate_that_collapses_after_ten_good_weeks_fails_the_gate_from_then_on(good_weeks, cli):
     assert cli(good_weeks, *GATE).code == 0
     assert query(good_weeks, "FROM policy_comparisons WHERE fell_in IS NOT NULL") == []
@@ -93,6 +94,7 @@ def test_the_gate_says_no_where_a_collapse_could_hide(good_weeks, cli, hidden_by
 
 
 @pytest.mark.parametrize(("n_tiny", "label"), [(12, ""), (1, "unsure")])
+@pytest.mark.slow
 def test_a_tiny_model_without_labels_does_not_drop_its_week(tmp_path, n_tiny, label):
     project = make_project(tmp_path, labels=FEW_READS, comparisons=RANDOMIZED)
     audit(project, WEEK, policies(WEEK, 0.9) + answers("early", 30, 0.8, model="tiny", policy="cheap"))

@@ -24,6 +24,7 @@ def project(tmp_path):
 
 
 @pytest.mark.parametrize("shift", [1, -1])
+@pytest.mark.slow
 def test_traces_that_are_exported_again_with_the_right_date_take_their_labels_along(project, cli, shift):
     rows = audit(project, WEEKS[1], answers("a", 300, 0.8, WEEKS[1]))
     run_refresh(project)
@@ -49,6 +50,7 @@ def test_part_of_a_week_can_move_to_another_that_is_drawn(project, cli):
 
 
 @pytest.mark.parametrize("timezone", ["America/Los_Angeles", "Asia/Tokyo"])
+@pytest.mark.slow
 def test_a_new_timezone_drops_and_repeats_no_trace(project, timezone):
     hourly = answers("a", 24 * 21, 0.8, timestamp=lambda i: datetime.combine(WEEK, time()) + timedelta(hours=i))
     export(project, "all", hourly)
@@ -63,6 +65,7 @@ def test_a_new_timezone_drops_and_repeats_no_trace(project, timezone):
 
 
 @pytest.mark.parametrize("aliases", [{"big-2": ["big-1"]}, {"big-1": "big-2"}, {"big-2": ["big-*"]}])
+@pytest.mark.slow
 def test_aliases_join_a_renamed_models_names_in_past_weeks_too(project, cli, aliases):
     audit(project, WEEK, answers("a", 300, 0.8, model="big-1"))
     export(project, "b", answers("b", 300, 0.8, WEEKS[1], model="big-2"))

@@ -177,6 +177,7 @@ def test_a_file_that_is_listed_twice_is_read_with_both_mappings(tmp_path):
     assert [(row[0], row[1], row[5]) for row in stored(project)] == [("1x", "x", "a"), ("1y", "y", "b")]
 
 
+@pytest.mark.slow
 def test_a_week_waits_where_many_answers_share_their_ids(project, cli):
     export(project, "a", answers("a", 100, 0.8, trace_id=lambda i: f"t{i % 50}"))
     code, text = cli(project, "run")

@@ -68,6 +68,7 @@ def test_a_thin_category_is_pooled_over_four_weeks(project):
 
 
 @pytest.mark.parametrize("source", ["audit", "test set"])
+@pytest.mark.slow
 def test_carried_labels_widen_with_age_and_stop_after_twelve_weeks(tmp_path, source):
     project = make_project(tmp_path, labels=FEW_READS | {"per_model": 600})
     rows = answers("a", 600, 0.6)

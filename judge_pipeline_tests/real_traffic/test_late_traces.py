@@ -41,6 +41,7 @@ def sheets(project, week=WEEK):
 
 
 @pytest.mark.parametrize("part", LATE_PARTS)
+@pytest.mark.slow
 def test_late_traces_join_their_week_with_a_further_sheet(project, cli, part):
     early, late = LATE_PARTS[part]
     rows = audit(project, WEEK, answers("early", 600, 0.98, **early))
@@ -95,6 +96,7 @@ def test_a_run_takes_up_the_late_traces_of_an_earlier_week_and_carries_them(proj
         (lambda row: row["timestamp"].weekday() > 4, ["Saturday 2026-01-17", "Sunday 2026-01-18"]),
     ],
 )
+@pytest.mark.slow
 def test_the_gate_says_no_until_usual_traffic_comes_or_its_gap_is_confirmed(project, cli, missing, gaps):
     def traffic(week):
         return answers("a", 700, 0.98, week, model=lambda i: ["small", "large"][i % 2])

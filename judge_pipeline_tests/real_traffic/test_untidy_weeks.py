@@ -7,6 +7,7 @@ from testbed.simulations.untidy import coverage, run_case
 from testbed.simulations.untidy_weeks import CASES, HEALTHY
 
 
+@pytest.mark.slow
 def test_intervals_cover_and_the_gate_holds_over_all_untidy_cases():
     outcomes = [run_case(case._replace(weeks=2), 0) for case in CASES if "collapses" not in case.name]
     assert np.mean([each for outcome in outcomes for kind in outcome.holds.values() for each in kind]) >= 0.93

@@ -19,6 +19,7 @@ def test_one_models_intervals_cover_over_the_grid(drawn):
 
 
 @pytest.mark.parametrize("case", [coverage.rolled_up, coverage.difference])
+@pytest.mark.slow
 def test_roll_ups_and_differences_cover(case):
     assert pooled(case(world, n_models, 25) for world, n_models in coverage.MODEL_GRID) >= 0.94
 

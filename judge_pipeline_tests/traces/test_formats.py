@@ -155,6 +155,7 @@ executor.shutdown()
 """
 
 
+@pytest.mark.slow
 def test_litellms_own_callback_writes_a_file_that_is_sampled(store, project):
     script = recipe("LiteLLM", "python") + CALLS
     subprocess.run([sys.executable, "-c", script], cwd=project.root, env=os.environ | OFFLINE, check=True)

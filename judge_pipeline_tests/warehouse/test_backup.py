@@ -45,7 +45,10 @@ def test_a_project_of_each_stored_format_opens_whole(backup, cli, tmp_path):
         for table in (table for table in TABLES if table.fact):
             columns = store.column(f"DESCRIBE {table.name}")
             assert set(columns) == {column.name for column in table.columns}, "add a migration"
-        assert {name: store.value(f"SELECT count(*) FROM {name}") for name in expected["rows"]} == expected["rows"]
+        n_rows = {name: store.value(f"SELECT count(*) FROM {name}") for name in expected["rows"]}
+    for name, n_stored in expected["rows"].items():
+        # A bound that this release computes otherwise is added to the history.
+        assert n_rows[name] >= n_stored if name.endswith("_history") else n_rows[name] == n_stored, name
     assert rate(project)["theta"] == pytest.approx(expected["theta"])
     win_rates = {f"{row['model_a']} / {row['model_b']}": row["win_rate"] for row in query(project, "FROM win_rates")}
     assert win_rates == pytest.approx(expected.get("win_rates", {}))
