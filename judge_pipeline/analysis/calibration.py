@@ -12,6 +12,7 @@ import numpy as np
 
 from judge_pipeline.analysis.evidence import GROUPS, Evidence, TestSetCounts
 from judge_pipeline.analysis.groups import TrafficGroup, is_audited, total, traffic_of
+from judge_pipeline.analysis.pools import pool_note
 from judge_pipeline.analysis.refresh import Digests, refresh, week_digests
 from judge_pipeline.analysis.result_rows import generator, joined
 from judge_pipeline.config.rubrics import Rubric
@@ -151,7 +152,7 @@ class CalibratedWeek:
         distribution = corrected_mean(parts, weight, rng=rng, allowance=self.allowance if carried else Allowance())
         if not own and not carried:
             return Rate(distribution, "uncalibrated", joined(*unknown.values()), 0)
-        reason = joined(*(carry.note for carry in carried), _unknown_part(unknown, groups))
+        reason = joined(*(carry.note for carry in carried), _unknown_part(unknown, groups), pool_note(groups))
         n_labels = total(own, "n_labels") + sum(carry.n_labels for carry in carried)
         return Rate(distribution, "carried" if carried else "audited", reason, n_labels)
 
@@ -193,7 +194,7 @@ class CalibratedWeek:
         return {key for key, groups in audits.items() if is_audited(groups)}
 
     def carry(self, model: str) -> Carry:
-        """Never from another model, rubric or judge version."""
+        """Never from another model, rubric or judge version. A pool's comes from itself or its members."""
         if model not in self._carries:
             self._carries[model] = self._earlier_audits(model) or self._test_set(model) or self._nothing(model)
         return self._carries[model]
@@ -223,12 +224,16 @@ class CalibratedWeek:
         why_not = refusal(sizes["pass"], sizes["fail"], carry.calibration, self.allowance.after(carry.age), rng)
         return Carry(None, f"cannot be carried: {why_not}") if why_not else carry
 
+    def _with_members(self, model: str) -> set[str]:
+        return {model, *(key.model for group in self.groups if group.key.model == model for key in group.keys)}
+
     def _audited_before(self, model: str | None) -> Iterator[list[TrafficGroup]]:
+        models = self._with_members(model) if model else None
         for week in reversed(self.evidence.weeks_to(self.week, self.criterion)[:-1]):
             if (self.changed_in and week < self.changed_in) or self._age(week) > OLDEST_CARRIED_WEEKS:
                 return
             groups = self.evidence.groups(week, self.criterion, self.versions.judge_version)
-            chosen = [group for group in groups if model in (None, group.key.model)]
+            chosen = [group for group in groups if models is None or group.key.model in models]
             if is_audited(chosen):
                 yield chosen
 
@@ -246,8 +251,8 @@ class CalibratedWeek:
         return Carry(audit_of(groups), note, total(groups, "n_labels"), age)
 
     def _test_set_rows(self, model: str) -> list[TestSetCounts]:
-        key = self.criterion, self.versions.judge_version, model
-        return [row for row in self.evidence.test_sets if (row.criterion, row.judge_version, row.model) == key]
+        keys = {(self.criterion, self.versions.judge_version, name) for name in self._with_members(model)}
+        return [row for row in self.evidence.test_sets if (row.criterion, row.judge_version, row.model) in keys]
 
     def _test_set(self, model: str) -> Carry | None:
         rows = [row for row in self._test_set_rows(model) if self._age(row.week) <= OLDEST_CARRIED_WEEKS]
@@ -265,7 +270,13 @@ class CalibratedWeek:
         age = sum(row.n_labels * max(self._age(row.week), 1) for row in rows) / n_labels
         return Carry(test_set, "TPR and TNR from an imported test set", sum(test_set.counts), age)
 
+    @cached_property
+    def _apart(self) -> list[TrafficGroup]:
+        return [member for group in self.groups if group.members for member in group.apart()]
+
     def _nothing(self, model: str) -> Carry:
+        if note := pool_note(group for group in self._apart if group.key.model == model):
+            return Carry(None, note)
         if self.changed_in:
             return Carry(None, f"the judge changed in the week of {self.changed_in}, and no audit since then is back")
         if total([group for group in self.groups if group.key.model == model], "n_labels"):

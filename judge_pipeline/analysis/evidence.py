@@ -9,6 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from judge_pipeline.analysis.groups import Counts, GroupKey, LoggedPair, TrafficGroup, rejudged
+from judge_pipeline.analysis.in_range import within_range
+from judge_pipeline.analysis.pools import with_pools
 from judge_pipeline.config.rubrics import Rubric
 from judge_pipeline.config.settings import Settings
 from judge_pipeline.warehouse.rubrics import stored_rubrics
@@ -23,6 +25,12 @@ JUDGE_CHANGES = """
 SELECT DISTINCT week, criterion, judge_version FROM judge_probes
 WHERE fired AND probe IN ('anchor_change', 'model_change')
 """
+# The pool of each logged model in each draw of an audit. A draw without pools has an empty list.
+POOLS = """
+SELECT week, batch, coalesce(list(DISTINCT (model, pool)) FILTER (pool IS NOT NULL), []) AS pools
+FROM calibration_cells GROUP BY week, batch HAVING sum(n_issued) > 0 ORDER BY week, batch
+"""
+COUNTED_COLUMNS = [name for name in Counts._fields if name not in ("nudge", "member")]
 INCOMPLETE_WEEKS = "SELECT week FROM drawn_weeks WHERE NOT is_complete"
 LATENCIES = f"""
 FROM latencies WHERE week = $week
@@ -136,7 +144,7 @@ class Evidence:
         counts = defaultdict(list)
         query = "FROM calibration_cells WHERE week = $week AND stratum <> 'by_label' ORDER BY ALL"
         for row in self.store.rows(query, week=week):
-            figures = Counts._make(row[name] for name in Counts._fields)
+            figures = Counts(*(row[name] for name in COUNTED_COLUMNS))
             counts[row["criterion"], row["judge_version"], self.key_of(row)].append(figures)
         return counts
 
@@ -150,9 +158,27 @@ class Evidence:
             for key, traffic in self.traffic[week].items()
             if key.is_pair == wants_pairs
         ]
-        if judge_version is None or judge_version == own:
-            return groups
-        return [rejudged(group, counts[criterion, judge_version, group.key]) for group in groups]
+        groups = with_pools(groups, self._pool_names(week))
+        if judge_version is not None and judge_version != own:
+            groups = [
+                rejudged(group, [row for key in group.keys for row in counts[criterion, judge_version, key]])
+                for group in groups
+            ]
+        return within_range(groups)
+
+    @cached_property
+    def _pools(self) -> dict[tuple[date, int], dict[str, str]]:
+        return {(row["week"], row["batch"]): dict(row["pools"]) for row in self.store.rows(POOLS)}
+
+    def _pool_names(self, week: date) -> dict[GroupKey, str]:
+        """A batch without an audit takes the pools of the last one, so that their TPR and TNR can be carried."""
+        earlier = [pools for (drawn_in, batch), pools in self._pools.items() if drawn_in <= week and batch == 1]
+        names = {}
+        for key in self.traffic[week]:
+            pools = self._pools.get((week, key.batch), earlier[-1] if earlier else {})
+            if key.logged_model in pools and key.arm == "routed" and not key.paired:
+                names[key] = pools[key.logged_model]
+        return names
 
     def _load_latencies(self, week: date) -> dict[GroupKey, np.ndarray]:
         rows = self.store.rows(LATENCIES, week=week)
@@ -160,9 +186,10 @@ class Evidence:
 
     def cost_and_latency(self, groups: Sequence[TrafficGroup]) -> Row:
         """Return these two columns, over all of the groups' traffic and not only its sample."""
-        traffic = [self.traffic[group.week][group.key] for group in groups]
+        keys = [(group.week, key) for group in groups for key in group.keys]
+        traffic = [self.traffic[week][key] for week, key in keys]
         n_costed = sum(each.n_costed for each in traffic)
-        histograms = [self._latencies(group.week).get(group.key, np.zeros((2, 0))) for group in groups]
+        histograms = [self._latencies(week).get(key, np.zeros((2, 0))) for week, key in keys]
         return {
             "cost_per_1k_usd": 1000 * sum(each.cost_usd for each in traffic) / n_costed if n_costed else None,
             "latency_p95_ms": percentile_95(*np.hstack(histograms)),

@@ -22,7 +22,7 @@ class GradedGroup(TrafficGroup):
 
     @classmethod
     def of(cls, group: TrafficGroup) -> Self:
-        return cls(group.week, group.key, group.tier, group.n_traces, group.counts)
+        return cls(group.week, group.key, group.tier, group.n_traces, group.counts, group.members, group.pool)
 
     def turned(self) -> Self:
         """Return the same pairs with B as A."""

@@ -1,8 +1,8 @@
 """One week's evidence on one group of traffic, and how its counts become the statistics' cells."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
 from datetime import date
 from functools import cached_property
 from typing import Literal, NamedTuple
@@ -60,7 +60,7 @@ class Counts(NamedTuple):
     verdict: str
     category: str = "none"
     judged_as: float | None = None
-    n_sampled: int = 0
+    n_sampled: float = 0
     n_requests: float = 0
     n_issued: int = 0
     n_labels: int = 0
@@ -69,6 +69,12 @@ class Counts(NamedTuple):
     judge_sum: float = 0
     outcome_sum: float = 0
     outcome_spread: float = 0
+    gold_sum: float = 0
+    gold_spread: float = 0
+    gold_shift: float = 0
+    # These two are no columns: what `in_range` has added to each label, and in a pool the row's logged model.
+    nudge: float = 0
+    member: str | None = None
 
     @property
     def verdict_class(self) -> str:
@@ -89,6 +95,29 @@ class TrafficGroup:
     tier: str
     n_traces: float
     counts: Sequence[Counts]
+    # The groups that a pool is made of.
+    members: Sequence["TrafficGroup"] = ()
+    # On a member that stands apart from its pool, that pool's name.
+    pool: str | None = None
+
+    @property
+    def keys(self) -> list[GroupKey]:
+        """The keys that its traffic was counted under."""
+        return [group.key for group in self.members or [self]]
+
+    def apart(self) -> list["TrafficGroup"]:
+        """Return a pool's members. They have too few labels each, and so are given none."""
+        if not self.members:
+            return [self]
+        return [
+            type(self)(each.week, each.key, each.tier, each.n_traces, _unlabelled(each.counts), pool=self.key.model)
+            for each in self.members
+        ]
+
+    def as_labelled(self) -> "TrafficGroup":
+        """Return the group with its labels taken as true."""
+        counts = [row._replace(gold_sum=row.label_sum, gold_spread=0, gold_shift=0) for row in self.counts]
+        return replace(self, counts=counts)
 
     def total(self, column: Countable, verdict: str | None = None) -> float:
         return float(sum(getattr(row, column) for row in self.counts if verdict in (None, row.verdict)))
@@ -99,7 +128,15 @@ class TrafficGroup:
 
     def cell_of(self, row: Counts) -> Cell:
         """Return what one row of counts adds to its cell."""
-        return Cell(row.verdict_class, row.n_requests, row.n_labels, row.label_sum, row.n_unsure)
+        return Cell(
+            row.verdict_class,
+            row.n_requests,
+            row.n_labels,
+            row.gold_sum,
+            row.n_unsure,
+            row.gold_spread,
+            shift=row.gold_shift,
+        )
 
     def cell_key(self, row: Counts) -> CellKey:
         return row.stratum, row.verdict_class
@@ -114,7 +151,7 @@ class TrafficGroup:
             piles[self.cell_key(row)].append(row)
         cells = {}
         for (stratum, verdict), rows in sorted(piles.items()):
-            cell = _sum_of(verdict, [self.cell_of(row) for row in rows])
+            cell = _sum_of(verdict, [self.cell_of(row) for row in rows])._replace(stratum=stratum)
             cells[stratum, verdict] = _with_design_effect(cell, sum(row.n_sampled for row in rows))
         return _with_room_for_imports(cells)
 
@@ -166,15 +203,31 @@ class TrafficGroup:
         return any(cell.n and cell.size for cell in self.cells)
 
 
+def _unlabelled(counts: Iterable[Counts]) -> list[Counts]:
+    return [
+        Counts(
+            row.stratum,
+            row.verdict,
+            row.category,
+            row.judged_as,
+            row.n_sampled,
+            row.n_requests,
+            judge_sum=row.judge_sum,
+        )
+        for row in counts
+    ]
+
+
 def _sum_of(verdict: str, cells: Sequence[Cell]) -> Cell:
-    size = n = label_sum = unsure = spread = 0.0
+    size = n = label_sum = unsure = spread = shift = 0.0
     for cell in cells:
         size += cell.size
         n += cell.n
         label_sum += cell.total
         unsure += cell.unsure
         spread += cell.spread
-    return Cell(verdict, size, n, label_sum, unsure, spread)
+        shift += cell.shift
+    return Cell(verdict, size, n, label_sum, unsure, spread, shift=shift)
 
 
 def _with_design_effect(cell: Cell, n_sampled: float) -> Cell:
@@ -246,7 +299,7 @@ def rejudged(group: TrafficGroup, labelled: Sequence[Counts]) -> TrafficGroup:
         for row in labelled
         if row.stratum in worth
     ]
-    return TrafficGroup(group.week, group.key, group.tier, group.n_traces, counts)
+    return replace(group, counts=counts)
 
 
 def _by_stratum(counts: Iterable[Counts], amount: Callable[[Counts], float]) -> dict[str, float]:
@@ -254,26 +307,3 @@ def _by_stratum(counts: Iterable[Counts], amount: Callable[[Counts], float]) -> 
     for row in counts:
         sums[row.stratum] += amount(row)
     return sums
-
-
-class Slice(NamedTuple):
-    level: str
-    name: str
-    groups: Sequence[TrafficGroup]
-
-
-def slices(groups: Sequence[TrafficGroup]) -> Iterator[Slice]:
-    """Yield the served traffic as a whole, and by tier, model and policy."""
-    served = [group for group in groups if group.is_served]
-    namers: dict[str, Callable[[TrafficGroup], str]] = {
-        "all": lambda group: "all",
-        "tier": lambda group: group.tier,
-        "model": lambda group: group.key.model,
-        "policy": lambda group: group.key.policy,
-    }
-    for level, name_of in namers.items():
-        names = sorted({name_of(group) for group in served})
-        if level == "policy" and names == ["default"]:
-            continue
-        for name in names:
-            yield Slice(level, name, [group for group in served if name_of(group) == name])

@@ -24,7 +24,9 @@ WRITER = Writer(
     reads=(
         "verdicts",
         "gold_labels",
+        "label_values",
         "audit_sample",
+        "shared_set",
         "traces",
         "trace_sample",
         "trace_measures",
@@ -74,17 +76,33 @@ SELECT j.* EXCLUDE (score), t.policy, t.arm, t.category, t.request_id, t.unit_ke
     t.is_pair, own.model, own.tier, name_a.model AS model_a, name_b.model AS model_b,
     IF(t.is_cut, '{CUT}', coalesce(a.stratum, 'all')) AS stratum,
     coalesce(a.in_audit AND NOT t.is_cut, false) AS in_audit,
+    a.pool,
+    -- People tune judges on the shared set, so it counts only for one that is older than its draw.
+    coalesce(shared.drawn_at >= judge.first_seen AND NOT t.is_cut, false) AS is_counted_as_shared,
+    -- Only labels that were drawn in a recorded way count. Hand-picked ones would bias the rate.
+    CASE
+        WHEN t.is_cut THEN NULL
+        WHEN g.drawn = 'audit' OR g.drawn = 'shared' AND is_counted_as_shared THEN coalesce(a.stratum, 'all')
+        WHEN g.drawn IN ('random', 'by_label') THEN g.drawn
+    END AS counted_in,
+    corrected.shift AS gold_shift,
     dense_rank() OVER (PARTITION BY j.week, j.criterion, j.judge_version, t.request_id ORDER BY m.answer_key)
         AS answer_number,
     {judges_score("j.verdict", "j.score")} AS judge_score,
     g.score AS gold_score,
     IF(has_pass_at, CASE j.verdict WHEN 'pass' THEN 1 WHEN 'fail' THEN 0 END, (judge_score - lowest) / reach) AS judged,
-    IF(has_pass_at, CASE g.label WHEN 'pass' THEN 1 WHEN 'fail' THEN 0 END, (gold_score - lowest) / reach) AS gold
+    coalesce(
+        corrected.value,
+        IF(has_pass_at, CASE g.label WHEN 'pass' THEN 1 WHEN 'fail' THEN 0 END, (gold_score - lowest) / reach)
+    ) AS gold
 FROM judged j
 JOIN scales USING (criterion, rubric_version)
 JOIN (FROM traces WHERE {{in_weeks}}) t USING (trace_id)
 JOIN (FROM trace_measures WHERE {{in_weeks}}) m USING (trace_id)
 LEFT JOIN labels g USING (trace_id, criterion, rubric_version)
+LEFT JOIN label_values corrected USING (trace_id, criterion, rubric_version)
+LEFT JOIN (SELECT criterion, judge_version, first_seen FROM judge_versions) judge USING (criterion, judge_version)
+LEFT JOIN shared_set shared USING (trace_id)
 LEFT JOIN trace_sample s USING (trace_id)
 LEFT JOIN audit_sample a USING (trace_id)
 LEFT JOIN names own ON own.logged = t.model
@@ -106,21 +124,24 @@ sampled AS (
     SELECT *, 1 / avg(n_answers) FILTER (is_fair) OVER own_group AS worth
     FROM answers WINDOW own_group AS (PARTITION BY week, criterion, batch, {LOGGED_GROUP})
 ),
--- Only labels drawn in a recorded way count. Hand-picked and shared items would bias the rate.
 labelled AS (
-    SELECT * EXCLUDE (is_fair, in_audit) REPLACE (IF(drawn = 'audit', stratum, drawn) AS stratum),
-        true AS is_label, (gold_score - lowest) / reach AS outcome
-    FROM scaled WHERE drawn IN ('audit', 'random', 'by_label') AND NOT is_cut
+    SELECT * EXCLUDE (is_fair, in_audit, is_counted_as_shared) REPLACE (counted_in AS stratum),
+        true AS is_label, coalesce((gold_score - lowest) / reach, gold) AS outcome
+    FROM scaled WHERE counted_in IS NOT NULL
 )
 SELECT week, criterion, judge_version, batch, policy, arm, paired, is_pair, category, stratum, verdict,
-    logged_model AS model, logged_model_a AS model_a, logged_model_b AS model_b,
+    max(pool) AS pool, logged_model AS model, logged_model_a AS model_a, logged_model_b AS model_b,
     round(answer * n_steps) / n_steps AS judged_as,
     round(coalesce(sum(answer) FILTER (is_fair), 0), 6) AS judge_sum,
     count(*) FILTER (is_fair) AS n_sampled,
     round(coalesce(sum(worth) FILTER (is_fair), 0), 6) AS n_requests,
-    count(*) FILTER (in_audit) AS n_issued,
+    count(*) FILTER (in_audit OR is_counted_as_shared) AS n_issued,
     count(outcome) AS n_labels,
-    count(*) FILTER (is_label AND label = 'pass') AS label_sum,
+    coalesce(sum(CASE label WHEN 'pass' THEN 1 WHEN 'fail' THEN 0 ELSE 0.5 END)
+        FILTER (outcome IS NOT NULL AND (label IN ('pass', 'fail') OR gold_shift IS NOT NULL)), 0) AS label_sum,
+    round(coalesce(sum(gold) FILTER (is_label), 0), 9) AS gold_sum,
+    round(coalesce(sum(gold * (1 - gold)) FILTER (is_label), 0), 9) AS gold_spread,
+    round(coalesce(sum(gold_shift) FILTER (is_label), 0), 9) AS gold_shift,
     round(coalesce(sum(outcome), 0), 6) AS outcome_sum,
     round(coalesce(sum(outcome * (1 - outcome)), 0), 6) AS outcome_spread,
     count(*) FILTER (is_label AND outcome IS NULL) AS n_unsure
@@ -130,18 +151,20 @@ GROUP BY ALL
 """
 # Each label takes the weight of the row of `calibration_cells` that counted it.
 WEIGHTED = f"""
-SELECT o.*, w.weight, w.score_weight
+SELECT o.* EXCLUDE (is_counted_as_shared) REPLACE (o.gold + coalesce(w.nudge, 0) AS gold), w.weight, w.score_weight
 FROM new_observations o
 SEMI JOIN versions_in_force USING (week, criterion, judge_version)
 JOIN ({SCALES}) USING (criterion, rubric_version)
 LEFT JOIN label_weights w
     ON {alike("w", "o", ("week", "criterion", "batch", *LOGGED_GROUP_KEY, "category", "verdict"))}
-    AND w.stratum = CASE WHEN o.gold IS NULL OR o.is_cut THEN NULL WHEN o.drawn = 'audit' THEN o.stratum
-        WHEN o.drawn = 'random' THEN o.drawn END
+    AND w.stratum = IF(o.gold IS NULL, NULL, o.counted_in)
     AND w.judged_as IS NOT DISTINCT FROM round((judge_score - lowest) / reach * n_steps) / n_steps
 ORDER BY o.week, o.criterion, o.trace_id
 """
-NOT_IN_FORCE = "FROM new_observations ANTI JOIN versions_in_force USING (week, criterion, judge_version)"
+NOT_IN_FORCE = """
+SELECT * EXCLUDE (is_counted_as_shared)
+FROM new_observations ANTI JOIN versions_in_force USING (week, criterion, judge_version)
+"""
 
 
 def build_observations(store: Store, settings: Settings) -> None:

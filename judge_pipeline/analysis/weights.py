@@ -25,7 +25,7 @@ LABEL_WEIGHTS = pl.Schema(
         **dict.fromkeys(("paired", "is_pair"), pl.Boolean()),
         **dict.fromkeys(("logged_model", "logged_model_a", "logged_model_b"), pl.String()),
         **dict.fromkeys(("criterion", "policy", "arm", "category", "stratum", "verdict"), pl.String()),
-        **dict.fromkeys(("judged_as", "weight", "score_weight"), pl.Float64()),
+        **dict.fromkeys(("judged_as", "weight", "score_weight", "nudge"), pl.Float64()),
     }
 )
 
@@ -124,6 +124,7 @@ def _label_rows(week: CalibratedWeek, main: Figure, scores: Figure) -> Iterator[
         yield {
             **_group_columns(week, key),
             **counts._asdict(),
+            "logged_model": counts.member or key.logged_model,
             "weight": main.labels.get((key, counts)),
             "score_weight": scores.labels.get((key, counts)),
         }
@@ -164,13 +165,14 @@ def _slice_columns(week: CalibratedWeek, group: TrafficGroup, labelled: Sequence
             for name, logged in group.key.pair._asdict().items():
                 columns[name] = week.evidence.model_name(logged) if logged else None
         return columns
-    if any(other.tier == group.tier for other in labelled):
+    is_in_one_tier = all(member.tier == group.tier for member in group.members)
+    if is_in_one_tier and any(other.tier == group.tier for other in labelled):
         columns["tier"] = group.tier
-    if any(other.key.model == group.key.model for other in labelled):
+    if not group.members and any(other.key.model == group.key.model for other in labelled):
         columns["model"] = group.key.model
     return columns
 
 
 def _tidy(value: float) -> float:
     """A difference of sums leaves dust, such as −1e-16 for 0."""
-    return abs(round(value, 10))
+    return round(value, 10) or 0.0

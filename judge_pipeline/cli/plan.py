@@ -8,14 +8,18 @@ from typing import Annotated
 import typer
 
 from judge_pipeline.analysis.calibration import Calibrations
-from judge_pipeline.analysis.groups import TrafficGroup, slices
-from judge_pipeline.analysis.rates.plan import LabelBudget, Planner, planner_for, settles
+from judge_pipeline.analysis.groups import LABELS_TO_BE_AUDITED, TrafficGroup
+from judge_pipeline.analysis.pools import pool_note
+from judge_pipeline.analysis.rates.plan import Planner, planner_for, settles
+from judge_pipeline.analysis.slicing import slices
 from judge_pipeline.cli.options import Candidate, Criterion, Folder, Name, open_project
 from judge_pipeline.cli.printing import command, heading, print_table, say
 from judge_pipeline.errors import InputError
 from judge_pipeline.formatting import points_within
 from judge_pipeline.project import Project
-from judge_pipeline.stats.planning import LEAST_FOR_A_MODEL, least_enough
+from judge_pipeline.stats.audit_design import LabelBudget
+from judge_pipeline.stats.planning import least_enough
+from judge_pipeline.warehouse.audit_budget import usual_budget
 from judge_pipeline.warehouse.store import Row, Store, open_store
 
 MOST_WEEKS = 52
@@ -47,8 +51,8 @@ def plan(
         raise InputError(
             f"A plan needs a criterion with a pass rate: {', '.join(settings.with_pass_rates) or 'none has'}."
         )
-    today = LabelBudget(settings.labels.per_model, settings.labels.total)
     with open_store(opened) as store:
+        today = usual_budget(store, settings)
         calibrations = Calibrations(store, settings)
         for each in [criterion] if criterion else settings.with_pass_rates:
             planner = planner_for(calibrations, each)
@@ -64,8 +68,16 @@ def plan(
                 parts = [part for part in slices(planner.groups) if part.name in (name, settings.model_name(name))]
                 if not parts:
                     raise InputError(f"'{name}' is not a model, tier or policy of the latest week.")
+                if all(group.pool for group in parts[0].groups):
+                    raise InputError(f"{name} has {pool_note(parts[0].groups)}. To give it one, set labels.per_model.")
                 heading(f"{each}: one week's interval for {name}")
-                _plan_width(planner, parts[0].groups, today, width, shares_total=name == "all")
+                _plan_width(
+                    planner,
+                    [group for group in parts[0].groups if not group.pool],
+                    today,
+                    width,
+                    shares_total=name == "all",
+                )
                 policies = [group.key.policy for group in parts[0].groups]
                 _print_undecided(store, opened, each, planner.history[-1].week, policies)
     say("\nThese are expected widths. One week's own can be well above or below.")
@@ -93,8 +105,7 @@ def _plan_width(
         def budget_of(n: int) -> LabelBudget:
             return LabelBudget(0, total=n) if shares_total else LabelBudget(per_model=n)
 
-        n_models = len({group.key.model for group in planner.groups})
-        least = LEAST_FOR_A_MODEL * n_models if shares_total else LEAST_FOR_A_MODEL
+        least = LABELS_TO_BE_AUDITED
         n = least_enough(
             lambda n: planner.width(groups, budget_of(n)) <= target, min(least, planner.n_sampled), planner.n_sampled
         )
@@ -114,6 +125,7 @@ def _print_places(planner: Planner, budget: LabelBudget) -> None:
 
 
 def _compare_remedies(planner: Planner, groups: Sequence[TrafficGroup], today: LabelBudget) -> None:
+    assert isinstance(today.per_model, int)
     doubled = LabelBudget(2 * today.per_model, today.total and 2 * today.total)
     now = planner.width(groups, today)
     labels = planner.width(groups, doubled)

@@ -25,7 +25,7 @@ annotators: [annotator]
 
 # sample: {traces_per_model: 2000}
 # judging: {concurrency: 16, budget_usd: 50, max_calls: 50000}   # limits are for each week
-# labels: {per_model: 50, shared_set: 40, anchors: 12}
+# labels: {total: 150, shared_set: 40, anchors: 12}   # or the rows that each person can read: {per_annotator: 80}
 
 # comparisons:                    # default: every policy against the one that was busiest at first
 #   - {baseline: quality_first, candidate: cost_saver, margin: 0.03, design: randomized}

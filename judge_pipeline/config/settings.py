@@ -79,6 +79,15 @@ class Settings(Section):
                     raise ValueError(f"criteria.{name}.all_of: '{part}' is not a pass/fail criterion with a judge")
         return self
 
+    @model_validator(mode="after")
+    def _each_annotator_has_rows(self) -> Self:
+        rows = self.labels.per_annotator
+        if isinstance(rows, dict) and set(rows) != set(self.annotators):
+            raise ValueError(
+                f"labels.per_annotator must name each of the annotators once: {', '.join(self.annotators)}"
+            )
+        return self
+
     @field_validator("criteria")
     @classmethod
     def _criteria_fit_a_sheet(cls, criteria: dict[str, Criterion]) -> dict[str, Criterion]:
@@ -143,6 +152,16 @@ class Settings(Section):
         ]
 
     @property
+    def readers(self) -> list[str]:
+        """The annotators who get sheets, which leaves out those whose budget is 0 rows."""
+        return [name for name in self.annotators if self.labels.rows_for(name) != 0]
+
+    @property
+    def compared_policies(self) -> list[tuple[str, str]] | None:
+        """Each comparison's baseline and candidate, or None where all policies are compared."""
+        return None if self.comparisons is None else [(each.baseline, each.candidate) for each in self.comparisons]
+
+    @property
     def first_week_with_text(self) -> date:
         """Earlier weeks' text is not kept."""
         if self.retention.text_weeks is None:
@@ -175,6 +194,10 @@ class Settings(Section):
         name = self.model_name(model)
         listed = [member for members in self.tiers.values() for member in members if self.model_name(member) == name]
         return _owner([name, *listed, *self.aliases.get(name, ())], self.tiers) or name
+
+    def declared_tier(self, model: str) -> str | None:
+        tier = self.tier_of(model)
+        return tier if tier in self.tiers else None
 
 
 def _owner(names: list[str], lists: dict[str, list[str]]) -> str | None:

@@ -5,13 +5,13 @@ from functools import cache
 
 from judge_pipeline.analysis import observations
 from judge_pipeline.analysis.judges import accuracy, challengers, probes
-from judge_pipeline.analysis.people import agreement, drift
+from judge_pipeline.analysis.people import agreement, drift, label_errors, reading
 from judge_pipeline.analysis.rates import estimators, means, pass_rates, preferences, trends
 from judge_pipeline.analysis.routing import alternatives, comparisons
 from judge_pipeline.judging import composites, weekly
 from judge_pipeline.judging.recorded import verdict_files
 from judge_pipeline.labeling import gold, human_labels, rubrics
-from judge_pipeline.labeling.draw import audit, shared_set
+from judge_pipeline.labeling.draw import audit, second_looks, shared_set
 from judge_pipeline.labeling.returns import inbox
 from judge_pipeline.labeling.sheets import items
 from judge_pipeline.schema.table import Table
@@ -30,6 +30,7 @@ CHAIN = (
     inbox.WRITER,
     sampling.WRITER,
     weekly.WEEK_WRITER,
+    second_looks.WRITER,
     audit.WRITER,
     shared_set.WRITER,
     items.WRITER,
@@ -42,6 +43,8 @@ CHAIN = (
     weekly.ANCHORS_WRITER,
     agreement.WRITER,
     drift.WRITER,
+    reading.WRITER,
+    label_errors.WRITER,
     observations.WRITER,
     probes.WRITER,
     challengers.WRITER,
@@ -56,7 +59,15 @@ CHAIN = (
     publish.WRITER,
 )
 # These spend money or people's time, so they are partitioned by week and left out of a refresh.
-WEEKLY = (sampling.WRITER, weekly.WEEK_WRITER, audit.WRITER, shared_set.WRITER, items.WRITER, weekly.ANCHORS_WRITER)
+WEEKLY = (
+    sampling.WRITER,
+    weekly.WEEK_WRITER,
+    second_looks.WRITER,
+    audit.WRITER,
+    shared_set.WRITER,
+    items.WRITER,
+    weekly.ANCHORS_WRITER,
+)
 # These writers add rows to another's table, and their assets are named for those rows.
 ADDITIONS = {lookup.WRITER: "labelled_traces", weekly.LABELLED_WRITER: "labelled_verdicts"}
 

@@ -32,12 +32,24 @@ SELECT * REPLACE (
 # Anchors are left out: they measure the person, and would let drift rewrite old results.
 # Train and dev come from a hash of the request, so that nothing moves when labels are added.
 GOLD_QUERY = f"""
-WITH latest AS (
-    FROM ({WITH_MARKED_NOTES})
+WITH each_read AS (
+    SELECT *, kind = 'second_look' AS is_look FROM ({WITH_MARKED_NOTES})
     WHERE kind <> 'anchor'
     QUALIFY row_number() OVER (
-        PARTITION BY trace_id, criterion, rubric_version, annotator, role ORDER BY last_sequence DESC NULLS LAST
+        PARTITION BY trace_id, criterion, rubric_version, annotator, role, is_look
+        ORDER BY last_sequence DESC NULLS LAST
     ) = 1
+        -- A second look also answers criteria and wordings that the item was never drawn for.
+        AND NOT bool_and(is_look) OVER (PARTITION BY trace_id, criterion, rubric_version)
+),
+latest AS (
+    SELECT *, CASE
+        WHEN role = 'adjudicator' THEN annotator || ' (adjudicator)'
+        WHEN is_look AND count(*) OVER (PARTITION BY trace_id, criterion, rubric_version, annotator, role) > 1
+            THEN annotator || ' (second look)'
+        ELSE annotator
+    END AS reader
+    FROM each_read
 ),
 draws AS (
     SELECT trace_id, criterion, rubric_version,
@@ -51,18 +63,16 @@ votes AS (
     SELECT trace_id, criterion, rubric_version,
         -- An adjudicator who is unsure leaves the item as the annotators left it.
         nullif(arg_max(label, last_sequence) FILTER (role = 'adjudicator'), 'unsure') AS ruling,
-        coalesce(list(label) FILTER (role = 'annotator' AND label <> 'unsure'), []) AS decided,
+        coalesce(list(label ORDER BY is_look, week, annotator) FILTER (role = 'annotator' AND label <> 'unsure'), [])
+            AS decided,
         list_mode(decided) AS commonest,
         arg_max_null(score, last_sequence) FILTER (role = 'adjudicator') AS ruled_score,
         avg(score) FILTER (role = 'annotator') AS mean_score,
         map_from_entries(list(DISTINCT (label, score))) AS score_of,
         len(list_filter(decided, lambda vote: vote = commonest)) AS n_for,
-        to_json(map_from_entries(list(
-            (CASE role WHEN 'annotator' THEN annotator ELSE annotator || ' (adjudicator)' END, label)
-            ORDER BY role DESC, annotator
-        ))) AS labels,
+        to_json(map_from_entries(list((reader, label) ORDER BY role DESC, reader))) AS labels,
         coalesce(
-            arg_max(note, last_sequence) FILTER (role = 'adjudicator'), string_agg(note, ' | ' ORDER BY annotator)
+            arg_max(note, last_sequence) FILTER (role = 'adjudicator'), string_agg(note, ' | ' ORDER BY reader)
         ) AS note
     FROM latest
     GROUP BY trace_id, criterion, rubric_version
@@ -71,7 +81,7 @@ sealed AS (
     SELECT trace_id FROM audit_sample WHERE in_audit
     UNION SELECT trace_id FROM draws WHERE drawn IN ('random', 'by_label')
 )
-SELECT trace_id, criterion, rubric_version, week, drawn, labels, note,
+SELECT trace_id, criterion, rubric_version, week, drawn, labels, note, decided AS reads,
     CASE
         WHEN ruling IS NOT NULL THEN 'adjudicator'
         WHEN len(decided) = 0 THEN 'unsure'
@@ -106,7 +116,8 @@ JOIN (SELECT unnest($scales, max_depth := 2)) USING (criterion, rubric_version)
 DISAGREEMENTS_QUERY = f"""
 WITH opinions AS (
     SELECT trace_id, criterion, rubric_version,
-        to_json(list(struct_pack(annotator, role, first_label, label, note) ORDER BY role DESC, annotator)) AS opinions,
+        to_json(list(struct_pack(annotator, role, first_label, label, note) ORDER BY role DESC, annotator, week))
+            AS opinions,
         count(DISTINCT first_label) FILTER (role = 'annotator') > 1 AS differ
     FROM ({WITH_MARKED_NOTES}) WHERE kind <> 'anchor' GROUP BY ALL
 ),

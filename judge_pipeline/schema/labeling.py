@@ -1,6 +1,6 @@
 """Tables of what people were asked and what they answered."""
 
-from judge_pipeline.schema.shared import ANNOTATOR, CRITERION, FILE, RUBRIC_VERSION, TRACE_ID, WEEK
+from judge_pipeline.schema.shared import ANNOTATOR, BATCH, CRITERION, FILE, POOL, RUBRIC_VERSION, TRACE_ID, WEEK
 from judge_pipeline.schema.table import Column, Table, count, day, flag, moment, number, text, words
 
 SHEET = text("sheet", "The sheet's file name without its ending.")
@@ -57,6 +57,8 @@ RUBRIC_DECISIONS = Table(
 NOT_ELIGIBLE = "not eligible"
 # The stratum of traces whose text was cut short. No label speaks for them, so they widen the interval.
 CUT = "cut"
+BUCKETS = ("easy", "borderline", "likely_failure")
+BUCKET = text("bucket", "`easy`, `borderline` or `likely_failure`.")
 
 AUDIT_SAMPLE = Table(
     "audit_sample",
@@ -67,16 +69,66 @@ AUDIT_SAMPLE = Table(
         TRACE_ID,
         text("stratum", "Its stratum within its group of traffic, from what was known before the draw."),
         flag("in_audit", "Whether it was drawn."),
+        number("chance", "The chance that it had of being drawn. This and the following are NULL from release 0.1.0."),
+        number("traffic", "The traces that it stood for."),
+        BUCKET,
+        POOL,
+        number("risk", "The risk models' chance that people fail it, if any was used."),
     ),
     fact=True,
+    published=True,
+)
+
+RISK_MODELS = Table(
+    "risk_models",
+    "One row per draw of an audit and pass/fail criterion: the risk model that was fitted before it, and its gain.",
+    ("week", "batch", "criterion"),
+    (
+        WEEK,
+        BATCH,
+        CRITERION,
+        count("n_labels", "The labels of earlier weeks that it learnt from."),
+        text("features", "What the best of the models goes by."),
+        number("error", "Its mean squared error on held-out labels."),
+        number("error_by_verdict", "The same going by the verdict and the model alone."),
+        number("gain", "1 − `error` / `error_by_verdict`: roughly the share of labels that it can save."),
+        flag("is_used", "Whether the draw was stratified by it."),
+        text("reason", "Why not."),
+        text("digest", "A digest of its weights. Its prediction for each trace is in `audit_sample`."),
+    ),
+    fact=True,
+    published=True,
+)
+
+SECOND_LOOKS = Table(
+    "second_looks",
+    "One row each time an audit item is considered for a further blind read.",
+    ("trace_id", "look"),
+    (
+        WEEK._replace(description="The week whose sheets it is on, which is later than the trace's."),
+        TRACE_ID,
+        count("look", "2 for a second look, and 3 for one that settles a difference."),
+        text("why", "`surprising` (against the judge), `unsure`, `difference`, or `random` for the rest."),
+        number("chance", "The share of such items that were drawn."),
+        ANNOTATOR._replace(description="Who reads it; NULL if it was not drawn."),
+    ),
+    fact=True,
+    published=True,
 )
 
 SHARED_SET = Table(
     "shared_set",
     "One row per trace that every annotator labels.",
     ("trace_id",),
-    (WEEK, TRACE_ID, text("bucket", "`easy`, `borderline` or `likely_failure`.")),
+    (
+        WEEK,
+        TRACE_ID,
+        BUCKET,
+        number("chance", "The chance that it had of being drawn. NULL from release 0.1.0, whose sets θ̂ does not use."),
+        moment("drawn_at", "When it was drawn. Its labels count only for judge versions that are older."),
+    ),
     fact=True,
+    published=True,
 )
 
 ITEMS = Table(
@@ -91,7 +143,7 @@ ITEMS = Table(
         flag("swapped", "For a pair, whether the stored answer B is shown as A."),
         count("position", "Its place on the sheet as issued, from 1."),
         TRACE_ID,
-        text("kind", "`audit`, `shared` or `anchor`; for a reissued import, how it was drawn."),
+        text("kind", "`audit`, `shared`, `anchor` or `second_look`; for a reissued import, how it was drawn."),
     ),
     fact=True,
     published=True,
@@ -156,7 +208,7 @@ HUMAN_LABELS = Table(
         ANNOTATOR,
         ROLE,
         ITEM_ID,
-        text("kind", "`audit`, `shared`, `anchor` or `imported`."),
+        text("kind", "`audit`, `shared`, `anchor`, `second_look` or `imported`."),
         DRAWN,
         text("first_label", "The first, blind label. Agreement and drift use it."),
         LABEL._replace(description="The latest label. Gold uses it. A skipped item is `unsure`."),
@@ -187,6 +239,7 @@ GOLD_LABELS = Table(
         text("split", "`test` (sealed), `train`, `dev`, or `held_out` where it shares a request with a test item."),
         Column("labels", "JSON", "Each person's own latest label, by name."),
         NOTE._replace(description="The adjudicator's note, else the annotators' notes."),
+        Column("reads", "VARCHAR[]", "The annotators' decided labels: the first, and then any second and third look."),
     ),
     published=True,
 )
@@ -247,6 +300,8 @@ TABLES = (
     PASS_SCORES,
     DISAGREEMENTS,
     AUDIT_SAMPLE,
+    RISK_MODELS,
+    SECOND_LOOKS,
     SHARED_SET,
     ITEMS,
     SHEET_CRITERIA,

@@ -10,6 +10,7 @@ from judge_pipeline.schema.shared import (
     LOGGED_MODEL,
     PAIRED,
     POLICY,
+    POOL,
     RUBRIC_VERSION,
     TRACE_ID,
     WEEK,
@@ -38,7 +39,12 @@ OBSERVATIONS = Table(
         text("verdict", "The judge's verdict; NULL while the trace waits for it."),
         number("judged", "The verdict from 0 to 1: 1 for Pass or A, ½ for a tie, or a score's place on its scale."),
         text("label", "The gold label, as in `gold_labels`; NULL where there is none."),
-        number("gold", "A decided gold label from 0 to 1, in the same way; or the value that θ̂ assumes."),
+        number(
+            "gold",
+            "A gold label from 0 to 1 in the same way, or the value that θ̂ assumes. Where people are seen to err, a "
+            "Pass or Fail is corrected for that, and may lie outside 0 to 1.",
+        ),
+        number("gold_shift", "How far that correction may be off, as a standard deviation. NULL where there is none."),
         number("weight", "The served traces, or the pairs, that `gold` stands for. NULL where it stands for none."),
         text(
             "drawn", f"How the label was drawn, as in `gold_labels`; `{ASSUMED}` on a row that stands in for traffic."
@@ -51,6 +57,8 @@ OBSERVATIONS = Table(
         flag("is_cut", "Whether part of its text is missing, so that no verdict or label on it counts."),
         text("stratum", "Its stratum in the audit; `all` where none was drawn, and `cut` for cut text."),
         flag("in_audit", "Whether it was drawn for the audit."),
+        text("counted_in", "The row of `calibration_cells` that counts its label, by `stratum`. NULL if none does."),
+        POOL,
         BATCH,
         PAIRED,
         text("request_id", "The request that was answered."),

@@ -1,7 +1,11 @@
 """Tables of how well people agree, with each other and with themselves."""
 
 from judge_pipeline.schema.shared import ANNOTATOR, CI_HIGH, CI_LOW, CRITERION, REASON, RUBRIC_VERSION, TRACE_ID, WEEK
-from judge_pipeline.schema.table import Table, count, number, text, words
+from judge_pipeline.schema.table import Table, count, day, number, text, words
+
+# People's error rates are measured over this many labelled weeks.
+WEEKS_OF_ERRORS = 8
+FIRST_WEEK = day("first_week", "The first of the labelled weeks that the row rests on. They are eight at most.")
 
 DRIFT_COLUMNS = (
     count("n_anchors", "Anchors labelled both then and now."),
@@ -32,6 +36,9 @@ ANNOTATOR_AGREEMENT = Table(
         CI_HIGH,
         count("n_items", "Items with a decided label from at least two of the raters."),
         REASON,
+        number("traffic_value", "`value` weighted to the traffic. The shared set itself is rich in hard cases."),
+        number("traffic_value_low", "Its lower bound."),
+        number("traffic_value_high", "Its upper bound."),
     ),
     published=True,
 )
@@ -71,4 +78,88 @@ ANCHOR_FLIPS = Table(
     published=True,
 )
 
-TABLES = (ANNOTATOR_AGREEMENT, ANNOTATOR_DRIFT, ANNOTATOR_DRIFT_BY_TIER, ANCHOR_FLIPS)
+LABEL_ERRORS = Table(
+    "label_errors",
+    "One row per labelled week and pass/fail criterion: how often one person's label is wrong. θ̂ allows for it.",
+    ("week", "criterion"),
+    (
+        WEEK,
+        CRITERION,
+        RUBRIC_VERSION,
+        FIRST_WEEK,
+        count("n_read_again", "Items with a second label or a ruling."),
+        count("n_differing", "Those whose labels are not all alike."),
+        number("false_pass", "The chance that a true Fail is labelled Pass."),
+        number("false_pass_low", "Its lower bound."),
+        number("false_pass_high", "Its upper bound."),
+        number("false_fail", "The chance that a true Pass is labelled Fail."),
+        number("false_fail_low", "Its lower bound."),
+        number("false_fail_high", "Its upper bound."),
+        REASON,
+    ),
+    published=True,
+)
+
+LABEL_VALUES = Table(
+    "label_values",
+    "One row per audit or shared item whose label is corrected for people's errors.",
+    ("trace_id", "criterion", "rubric_version"),
+    (
+        WEEK,
+        TRACE_ID,
+        CRITERION,
+        RUBRIC_VERSION,
+        number("value", "On average it is 1 for a true Pass and 0 for a true Fail."),
+        number("shift", "How far the uncertainty in the error rates may move it, as a standard deviation."),
+    ),
+)
+
+ANNOTATOR_ERRORS = Table(
+    "annotator_errors",
+    "One row per labelled week, pass/fail criterion, annotator and label: how often that label is overturned.",
+    ("week", "criterion", "annotator", "label"),
+    (
+        WEEK,
+        CRITERION,
+        ANNOTATOR,
+        text("label", "`pass` or `fail`."),
+        FIRST_WEEK,
+        count("n_labels", "The audit and shared items that the person gave this label."),
+        count("n_checked", "Those that were read again or ruled on."),
+        count("n_overturned", "Those whose gold label is now the other one."),
+        count("n_open", "Those that are disputed. They count as ½ in the rate, and as either in its bounds."),
+        number("overturn_rate", "The share of all of these labels that would be overturned, were all read again."),
+        CI_LOW,
+        CI_HIGH,
+        REASON,
+    ),
+    published=True,
+)
+
+ANNOTATOR_READS = Table(
+    "annotator_reads",
+    "One row per week and person: the rows that they read and answered.",
+    ("week", "annotator"),
+    (
+        WEEK._replace(description="The sheet's week, or for a ruling the trace's."),
+        ANNOTATOR,
+        count("n_read", "All of their rows, on however many criteria."),
+        count("n_audit", "Audit items."),
+        count("n_shared", "Items of the shared set."),
+        count("n_anchors", "Anchors."),
+        count("n_second_looks", "Second and third looks."),
+        count("n_rulings", "Traces that they ruled on as the adjudicator."),
+    ),
+    published=True,
+)
+
+TABLES = (
+    ANNOTATOR_AGREEMENT,
+    ANNOTATOR_DRIFT,
+    ANNOTATOR_DRIFT_BY_TIER,
+    ANCHOR_FLIPS,
+    LABEL_ERRORS,
+    LABEL_VALUES,
+    ANNOTATOR_ERRORS,
+    ANNOTATOR_READS,
+)

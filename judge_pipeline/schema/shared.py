@@ -40,3 +40,4 @@ MODELS = ("model", "model_a", "model_b")
 # What a trace itself says of its group. `paired` depends on the other answers to its request.
 OWN_GROUP_KEY = (*MODELS, "policy", "arm", "is_pair")
 GROUP_KEY = (*OWN_GROUP_KEY, "paired")
+POOL = text("pool", "The name under which its model was sampled together with other small ones; else NULL.")

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from judge_pipeline.stats.audited import audited
+from judge_pipeline.stats.audited import audited_sum
 from judge_pipeline.stats.cells import Cell, Cells, borrow, class_sizes, label_means
 from judge_pipeline.stats.estimate import DRAWS, Estimate, Floats, tails
 from judge_pipeline.stats.rate_distribution import RateDistribution
@@ -47,6 +47,8 @@ class Audit:
             for cell, mean in zip(cells, label_means(cells), strict=True):
                 if cell.verdict in VERDICTS and mean is not None:
                     matrix[VERDICTS.index(cell.verdict)] += share * cell.size / size * np.array([1 - mean, mean])
+        # Rounding can leave a trace of a class that corrected labels have emptied.
+        matrix[matrix < 1e-9] = 0
         fails, passes = matrix.sum(axis=0)
         return _share(matrix[1, 1], passes), _share(matrix[0, 0], fails)
 
@@ -68,7 +70,7 @@ class Audit:
     def _pooled(self, verdict: str, weight: float) -> "_Pooled":
         share = 0.0
         noise = 0.0
-        passes = RateDistribution()
+        groups = []
         for group_share, cells in self._usable:
             sizes = class_sizes(cells)
             size = sizes.get(verdict)
@@ -76,15 +78,18 @@ class Audit:
                 part = group_share * size / sum(sizes.values())
                 share += part
                 noise += part**2 / size
-                passes += audited([cell for cell in cells if cell.verdict == verdict], weight * group_share) * part
-        return _Pooled(share, noise, passes * (1 / share) if share else None)
+                groups.append((part, [cell for cell in cells if cell.verdict == verdict]))
+        if not share:
+            return _Pooled(0, 0, None)
+        return _Pooled(share, noise, audited_sum([(part / share, cells) for part, cells in groups], weight))
 
     @property
     def counts(self) -> tuple[int, int]:
-        """Human Pass and Fail labels on scored traces."""
+        """Human Pass and Fail labels on scored traces, as they count once people's errors are allowed for."""
         cells = [cell for _, cells in self.groups for cell in cells if cell.verdict in VERDICTS]
-        passes = sum(cell.total for cell in cells)
-        return round(passes), round(sum(cell.n for cell in cells) - passes)
+        n_labels = round(sum(cell.n for cell in cells))
+        passes = min(max(round(sum(cell.total for cell in cells)), 0), n_labels)
+        return passes, n_labels - passes
 
 
 def _share(part: float, whole: float) -> float | None:
@@ -103,14 +108,17 @@ def _draw_mean(mean: RateDistribution | None, rng: np.random.Generator) -> Float
     if mean is None:
         return rng.random(DRAWS)
     # Undecided labels all fall one way in a draw, so that the draws span both outcomes.
-    low = rng.beta(*_beta_like(mean.low), DRAWS)
-    high = rng.beta(*_beta_like(mean.high), DRAWS)
+    low = rng.beta(*_beta_like(mean.with_shift(mean.low)), DRAWS)
+    high = rng.beta(*_beta_like(mean.with_shift(mean.high)), DRAWS)
     return np.where(rng.random(DRAWS) < 0.5, low, high)
 
 
 def _beta_like(terms: Floats) -> tuple[float, float]:
     """Return the shapes of the Beta with the mean and variance of a sum of terms."""
     mean, variance = terms[:, :2].sum(axis=0)
+    # A mean of corrected labels can reach 0 or 1, or lie beyond.
+    margin = min(0.2 * variance**0.5, 0.1)
+    mean = min(max(mean, margin), 1 - margin)
     concentration = max(mean * (1 - mean) / variance - 1, 0.1)
     return mean * concentration, (1 - mean) * concentration
 
@@ -157,7 +165,12 @@ def missing_class(calibration: Calibration) -> str | None:
     passes, fails = calibration.counts
     if not passes or not fails:
         return f"no human {'Fail' if passes else 'Pass'} label on a scored trace"
-    return "one of the judge's verdicts has no labels" if None in calibration.rates else None
+    tpr, tnr = calibration.rates
+    if tpr is None and tnr is None:
+        return "one of the judge's verdicts has no labels"
+    if tpr is None or tnr is None:
+        return f"people's errors account for every {'Pass' if tpr is None else 'Fail'} label"
+    return None
 
 
 class Accuracy(NamedTuple):

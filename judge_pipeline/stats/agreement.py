@@ -97,20 +97,28 @@ def comparable(ratings: ArrayLike) -> Codes:
 
 
 def agreement(
-    ratings: ArrayLike, n_levels: int, rng: np.random.Generator, confidence: float = 0.95, metric: Metric = "nominal"
+    ratings: ArrayLike,
+    n_levels: int,
+    rng: np.random.Generator,
+    confidence: float = 0.95,
+    metric: Metric = "nominal",
+    item_weights: Floats | None = None,
 ) -> dict[str, Estimate]:
     """Every statistic for a table of items × raters, whose entries are levels from 0, or MISSING.
 
+    `item_weights` are those of the items that two raters labelled.
     Cohen's kappa is given for two raters only. Kappa and alpha are undefined when only one label is in use. The
     interval is a Bayesian bootstrap over items, with a little prior weight on each way to agree and to disagree:
-    otherwise two agreed Fails in 40 would give [1, 1].
+    otherwise two agreed Fails in 40 would give [1, 1]. Items with weights count as their effective number.
     """
     table = comparable(ratings)
     fitting = [name for name in STATISTICS if name != "weighted_kappa"] if metric == "nominal" else FOR_SCALES
     names = [name for name in fitting if name not in FOR_TWO_RATERS or table.shape[1] == 2]
     if len(table) < 2:
         return dict.fromkeys(names, Estimate.undefined("fewer than two items were labelled by two people"))
-    rows, counts = np.unique(table, axis=0, return_counts=True)
+    rows, row_of_item = np.unique(table, axis=0, return_inverse=True)
+    given = np.ones(len(table)) if item_weights is None else item_weights
+    counts = np.bincount(row_of_item, given) * given.sum() / (given**2).sum()
     imagined = [[one] + [rest] * (table.shape[1] - 1) for one, rest in product(range(n_levels), repeat=2)]
     prior = np.full(len(imagined), 2 / (n_levels - 1) / len(imagined))
     seen = Patterns(rows, n_levels, metric)
@@ -123,6 +131,6 @@ def agreement(
             reason = f"only one label is in use: all {len(table)} items agree, as they would by chance"
             estimates[name] = Estimate.undefined(reason)
         else:
-            value = float(STATISTICS[name](seen, counts[None].astype(float))[0])
+            value = float(STATISTICS[name](seen, counts[None] * len(table) / counts.sum())[0])
             estimates[name] = Estimate.from_draws(value, STATISTICS[name](possible, weights), confidence, (-1, 1))
     return estimates

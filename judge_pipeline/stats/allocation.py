@@ -1,8 +1,12 @@
-"""Share a whole number of labels among strata."""
+"""Share a whole number of labels among strata or traces."""
 
 import heapq
 from collections.abc import Hashable, Mapping
 from typing import TypeVar
+
+import numpy as np
+
+from judge_pipeline.stats.estimate import Floats
 
 Key = TypeVar("Key", bound=Hashable)
 
@@ -27,3 +31,23 @@ def allocate(total: int, weights: Mapping[Key, float], room: Mapping[Key, int], 
         if counts[key] < room[key]:
             heapq.heappush(queue, place_in_queue(order, key))
     return counts
+
+
+def capped_chances(weights: Floats, n_drawn: int) -> Floats:
+    """Return chances in proportion to the weights that add up to `n_drawn`, with none above 1."""
+    chances = np.ones(len(weights))
+    is_certain = np.zeros(len(weights), dtype=bool)
+    while not is_certain.all():
+        rest = weights[~is_certain]
+        chances[~is_certain] = (n_drawn - is_certain.sum()) * rest / rest.sum()
+        if chances.max() <= 1:
+            break
+        is_certain |= chances >= 1
+        chances[is_certain] = 1
+    return chances
+
+
+def systematic_sample(chances: Floats, rng: np.random.Generator) -> list[int]:
+    """Draw each index with exactly its chance, at even steps through their order (Madow, 1949)."""
+    points = rng.random() + np.arange(round(chances.sum()))
+    return [min(int(index), len(chances) - 1) for index in np.searchsorted(chances.cumsum(), points, "right")]

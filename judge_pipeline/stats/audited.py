@@ -1,32 +1,77 @@
 """The audited estimator: a mean of human labels, post-stratified by the judge's verdict."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
-from judge_pipeline.stats.cells import Cell, Cells, beta_shapes, borrow, class_sizes, label_means
+from judge_pipeline.stats.cells import Cells, borrow, class_sizes, label_means, mean_moments
 from judge_pipeline.stats.estimate import Floats
 from judge_pipeline.stats.rate_distribution import RateDistribution, terms
+from judge_pipeline.stats.thin_cells import Piece, with_thin_pooled
 
 JUDGES_WORD = {"pass": 1.0, "fail": 0.0}
 
 
 def audited(cells: Cells, weight: float = 1.0, sampling_noise: bool = True) -> RateDistribution:
-    """θ̂ = Σ s·a over cells, where s is a cell's share of the sample and a is its mean human label.
+    """Estimate the mean of one group."""
+    return audited_sum([(1.0, cells)], weight, sampling_noise)
 
-    Shares follow Dirichlet(size + weight/2) and each a follows `beta_shapes`. It assumes only that a cell's labels
-    are a random sample of the cell. An undecided label, or a verdict with no labels, is taken as 0 for the lower
-    bound and 1 for the upper. `weight` is the group's share in the figure being published. Without
-    `sampling_noise`, the shares count as exact.
+
+def audited_sum(
+    groups: Sequence[tuple[float, Cells]], weight: float = 1.0, sampling_noise: bool = True
+) -> RateDistribution:
+    """Σ share × θ̂ over groups, with θ̂ = Σ s·a: s is a cell's share of its group's sample and a its mean label.
+
+    Shares follow a Dirichlet distribution and each a has `mean_moments`. It assumes only that a cell's labels are a
+    random sample of the cell. An undecided label, or a verdict with no labels, is taken as 0 for the lower bound and 1
+    for the upper. `weight` is the sum's share in the figure being published. Without `sampling_noise`, the cells'
+    shares count as exact.
     """
-    cells = borrow(cells)
-    sizes = np.array([cell.size for cell in cells])
-    low = _mixture(sizes + weight / 2, cell_moments(cells, weight, unknown_as=0))
-    decided = all(cell.n and not cell.unsure for cell in cells)
-    high = low if decided else _mixture(sizes + weight / 2, cell_moments(cells, weight, unknown_as=1))
-    value = float(sizes @ point_means(cells) / sizes.sum())
-    if not sampling_noise:
-        # The last term is the noise in the shares.
-        return RateDistribution(value, low[:-1], high[:-1])
-    return RateDistribution(value, low, high)
+    value = shift = 0.0
+    pieces: list[Piece] = []
+    low_noise, high_noise = [], []
+    for share, given in groups:
+        cells = borrow(given)
+        sizes = np.array([cell.size for cell in cells])
+        value += share * float(sizes @ point_means(cells) / sizes.sum())
+        shift += share * sum(cell.size * cell.shift / cell.n for cell in cells if cell.n) / sizes.sum()
+        masses = sizes + share * weight / 2
+        own = _pieces(cells, share * masses / masses.sum(), share * weight)
+        pieces += own
+        if sampling_noise:
+            powers = share ** np.arange(1, 4)
+            low_noise.append(_noise_in_shares(own, masses, 0) * powers)
+            high_noise.append(low_noise[-1] if _are_decided(own) else _noise_in_shares(own, masses, 1) * powers)
+    pooled = with_thin_pooled(pieces)
+    low = np.concatenate([_weighted_moments(pooled, 0), *low_noise])
+    high = low if _are_decided(pieces) else np.concatenate([_weighted_moments(pooled, 1), *high_noise])
+    return RateDistribution(value, low, high, shift=float(shift))
+
+
+def _pieces(cells: Cells, shares: Floats, weight: float) -> list[Piece]:
+    """A verdict's cells share Jeffreys' prior of ½, scaled by the group's weight so that priors do not pile up."""
+    classes = class_sizes(cells)
+    priors = [cell.size / classes[cell.verdict] * weight / 2 for cell in cells]
+    return [Piece(*each) for each in zip(cells, shares.tolist(), priors, strict=True)]
+
+
+def _are_decided(pieces: Sequence[Piece]) -> bool:
+    return all(piece.cell.n and not piece.cell.unsure for piece in pieces)
+
+
+def _moments(pieces: Sequence[Piece], unknown_as: float) -> Floats:
+    return terms(*(mean_moments(piece.cell, piece.prior, unknown_as) for piece in pieces))
+
+
+def _weighted_moments(pieces: Sequence[Piece], unknown_as: float) -> Floats:
+    shares = np.array([piece.share for piece in pieces])
+    return np.asarray(_moments(pieces, unknown_as) * shares[:, None] ** (1, 2, 3))
+
+
+def _noise_in_shares(pieces: Sequence[Piece], masses: Floats, unknown_as: float) -> Floats:
+    moments = _moments(pieces, unknown_as)
+    shares = masses / masses.sum()
+    return share_noise(masses, moments[:, 0], float((shares * (1 - shares)) @ moments[:, 1]))
 
 
 def label_shares(cells: Cells) -> list[float]:
@@ -59,28 +104,7 @@ def point_means(cells: Cells) -> list[float]:
 
 def cautious_guess(rate: float, n: float) -> float:
     """A rate seen on n items, as a guess for others: never exactly 0 or 1."""
-    return (rate * n + 0.5) / (n + 1)
-
-
-def cell_moments(cells: Cells, weight: float, unknown_as: float) -> Floats:
-    classes = class_sizes(cells)
-    return terms(*(_moments(cell, cell.size / classes[cell.verdict], weight, unknown_as) for cell in cells))
-
-
-def _moments(cell: Cell, share_of_class: float, weight: float, unknown_as: float) -> tuple[float, float, float]:
-    if not cell.asked:
-        return unknown_as, 0, 0
-    above, below = beta_shapes(cell, share_of_class, weight, unknown_as)
-    mean = above / (above + below)
-    variance = mean * (1 - mean) / (above + below + 1)
-    return mean, variance, 2 * variance * (1 - 2 * mean) / (above + below + 2)
-
-
-def _mixture(sizes: Floats, moments: Floats) -> Floats:
-    """Σ s·a as a term for each cell's a at its expected share, and one for the noise in the shares."""
-    shares = sizes / sizes.sum()
-    noise = share_noise(sizes, moments[:, 0], float((shares * (1 - shares)) @ moments[:, 1]))
-    return np.concatenate([moments * shares[:, None] ** (1, 2, 3), noise])
+    return (min(max(rate, 0), 1) * n + 0.5) / (n + 1)
 
 
 def share_noise(sizes: Floats, means: Floats, variance_within: float = 0) -> Floats:

@@ -11,6 +11,9 @@ class Cell(NamedTuple):
     A label is a number from 0 to 1: Fail is 0 and Pass is 1. `total` is their sum. `spread` is the sum of
     y·(1 − y), which is 0 unless labels lie between, as scores and ties do. Where labelled answers may share a
     request, they say as much as 1 / `design_effect` as many independent ones.
+
+    A label that is corrected for people's errors can lie outside 0 to 1, which makes `spread` negative. `shift` is
+    the sum of how far each may move with the error rates, as a standard deviation.
     """
 
     verdict: str
@@ -20,6 +23,8 @@ class Cell(NamedTuple):
     unsure: float = 0
     spread: float = 0
     design_effect: float = 1
+    shift: float = 0
+    stratum: str = ""
 
     @property
     def asked(self) -> float:
@@ -57,22 +62,20 @@ def label_means(cells: Cells) -> list[float | None]:
     return means
 
 
-def beta_shapes(cell: Cell, share_of_class: float, weight: float, unsure_as: float) -> tuple[float, float]:
-    """The Beta distribution of a labelled cell's mean.
+def mean_moments(cell: Cell, prior: float, unknown_as: float) -> tuple[float, float, float]:
+    """Return the mean, variance and third central moment of a cell's mean.
 
-    The labels count as n − 2, because tiny cells understate their variance. The Jeffreys prior of ½ is shared among
-    a verdict's cells, and scaled by the group's `weight` in the figure, so that priors do not pile up in a roll-up.
+    They are those of a Bayesian bootstrap with `prior` imagined labels at 0 and as many at 1, which for Pass and Fail
+    is a Beta distribution. The labels count as n − 2, because tiny cells understate their variance.
     """
+    if not cell.asked:
+        return unknown_as, 0, 0
     shrink = max(cell.asked - 2, 0.1) / cell.asked / cell.design_effect
-    prior = share_of_class * weight / 2
-    total = cell.total + unsure_as * cell.unsure
-    above = shrink * total + prior
-    below = shrink * (cell.asked - total) + prior
-    if not cell.spread:
-        return above, below
-    # Labels between 0 and 1 vary less than Pass and Fail do. Match the variance of their Bayesian bootstrap.
-    mass = above + below
-    mean = above / mass
-    variance = (mean * (1 - mean) - shrink * cell.spread / mass) / (mass + 1)
-    concentration = mean * (1 - mean) / variance - 1
-    return mean * concentration, (1 - mean) * concentration
+    mass = shrink * cell.asked + 2 * prior
+    mean = (shrink * (cell.total + unknown_as * cell.unsure) + prior) / mass
+    variance = max(mean * (1 - mean) - shrink * cell.spread / mass, 0) / (mass + 1)
+    concentration = mass
+    if cell.spread > 0 and variance and not cell.shift:
+        # Scores vary less than Pass and Fail do, and are less skewed.
+        concentration = mean * (1 - mean) / variance - 1
+    return mean, variance, 2 * variance * (1 - 2 * mean) / (concentration + 2)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from judge_pipeline.stats.accuracy import Calibration
-from judge_pipeline.stats.audited import audited, cautious_guess
+from judge_pipeline.stats.audited import audited_sum, cautious_guess
 from judge_pipeline.stats.carried import Allowance, Verdicts, carried
 from judge_pipeline.stats.cells import Cells, class_sizes
 from judge_pipeline.stats.rate_distribution import RateDistribution
@@ -62,7 +62,7 @@ def corrected_mean(
 ) -> RateDistribution:
     """Estimate the mean value, from 0 to 1, that people would give all the traffic of these parts.
 
-    It is Σ share × mean over the parts. An audited part's mean is `audited`, and a calibrated one's is `carried`,
+    It is Σ share × mean over the parts. An audited part's mean is `audited_sum`, and a calibrated one's is `carried`,
     which needs `rng` and `allowance`. The rest, with the unscored traces of a carried part, is unknown: it counts as
     0 for the lower bound and 1 for the upper. The point value takes it to differ from the known traffic as much as
     the judge says it does, or to be ½ where nothing is known.
@@ -71,15 +71,15 @@ def corrected_mean(
     cells' sizes count as exact, for a caller that adds the noise of sampling whole requests itself.
     """
     traffic = sum(part.traffic for part in parts)
-    mean = RateDistribution()
     known_share = 0.0
     n_sampled = 0.0
+    with_labels = []
     to_carry = []
     for part in parts:
         share = part.traffic / traffic
         sizes = class_sizes(part.cells)
         if part.is_audited:
-            mean += audited(part.cells, share * weight, sampling_noise) * share
+            with_labels.append((share, part.cells))
         elif part.calibration is not None:
             share *= (sizes["pass"] + sizes["fail"]) / sum(sizes.values())
             to_carry.append(Verdicts(share, sizes["pass"], sizes["fail"], part.calibration, part.age))
@@ -87,12 +87,13 @@ def corrected_mean(
             continue
         known_share += share
         n_sampled += sum(sizes.values())
+    mean = audited_sum(with_labels, weight, sampling_noise)
     if to_carry:
         if rng is None:
             raise ValueError("a part with a calibration needs rng")
         mean += carried(to_carry, allowance, rng)
     if known_share < 1 - 1e-9:
-        guess = cautious_guess(_clipped(mean.value / known_share), n_sampled) if known_share else 0.5
+        guess = cautious_guess(mean.value / known_share, n_sampled) if known_share else 0.5
         mean += RateDistribution.unknown(_clipped(guess + _raw_gap(parts))) * (1 - known_share)
     return mean
 

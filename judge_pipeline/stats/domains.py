@@ -24,17 +24,19 @@ def pool(weighted_cells: Iterable[WeightedCell]) -> list[Cell]:
 
     Labels are averaged with their weights, and count as their effective number (Σw)² / Σw² (Kish, 1965).
     """
-    sums: dict[str, np.ndarray] = defaultdict(lambda: np.zeros(7))
+    sums: dict[str, np.ndarray] = defaultdict(lambda: np.zeros(8))
     for cell, weight, label_weight in weighted_cells:
-        labels = np.array([cell.n, cell.total, cell.unsure, cell.spread, cell.asked * label_weight]) * label_weight
+        label_sums = [cell.n, cell.total, cell.unsure, cell.spread, cell.shift, cell.asked * label_weight]
+        labels = np.array(label_sums) * label_weight
         sums[cell.verdict] += [cell.size * weight, cell.size * weight**2, *labels]
-    traffic, squares = sum(sums.values(), np.zeros(7))[:2]
+    traffic, squares = sum(sums.values(), np.zeros(8))[:2]
     cells = []
-    for verdict, (size, _, n, total, unsure, spread, label_squares) in sorted(sums.items()):
+    for verdict, (size, _, n, total, unsure, spread, shift, label_squares) in sorted(sums.items()):
         if size:
             scale = (n + unsure) / label_squares if label_squares else 0
             effective_size = size * traffic / squares
-            cells.append(Cell(verdict, effective_size, n * scale, total * scale, unsure * scale, spread * scale))
+            cell = Cell(verdict, effective_size, n * scale, total * scale, unsure * scale, spread * scale)
+            cells.append(cell._replace(shift=shift * scale))
     return cells
 
 

@@ -44,13 +44,15 @@ class RateDistribution:
     """A point value, and the sums of terms whose distributions give the lower and the upper bound.
 
     The two differ where an outcome is unknown: `low` takes it at its worst and `high` at its best. A part that
-    moments describe badly, such as a ratio, is kept as `draws` and added to both.
+    moments describe badly, such as a ratio, is kept as `draws` and added to both. `shift` is the standard
+    deviation of an error that all rates have in common, so it adds up over weeks and cancels in a difference.
     """
 
     value: float = 0.0
     low: Floats = field(default_factory=terms)
     high: Floats = field(default_factory=terms)
     draws: Floats | None = None
+    shift: float = 0.0
 
     @classmethod
     def unknown(cls, guess: float) -> "RateDistribution":
@@ -59,13 +61,14 @@ class RateDistribution:
     def __add__(self, other: "RateDistribution") -> "RateDistribution":
         drawn = [each for each in (self.draws, other.draws) if each is not None]
         low, high = np.concatenate([self.low, other.low]), np.concatenate([self.high, other.high])
-        return RateDistribution(self.value + other.value, low, high, np.sum(drawn, axis=0) if drawn else None)
+        draws = np.sum(drawn, axis=0) if drawn else None
+        return RateDistribution(self.value + other.value, low, high, draws, self.shift + other.shift)
 
     def __mul__(self, factor: float) -> "RateDistribution":
         low, high = (self.low, self.high) if factor >= 0 else (self.high, self.low)
         powers = np.array([factor, factor**2, factor**3])
         draws = None if self.draws is None else self.draws * factor
-        return RateDistribution(self.value * factor, low * powers, high * powers, draws)
+        return RateDistribution(self.value * factor, low * powers, high * powers, draws, self.shift * factor)
 
     def __sub__(self, other: "RateDistribution") -> "RateDistribution":
         return self + other * -1
@@ -73,7 +76,7 @@ class RateDistribution:
     @property
     def variance(self) -> float:
         drawn = 0 if self.draws is None else self.draws.var()
-        return float((self.low[:, 1].sum() + self.high[:, 1].sum()) / 2 + drawn)
+        return float((self.low[:, 1].sum() + self.high[:, 1].sum()) / 2 + drawn + self.shift**2)
 
     @classmethod
     def noise(cls, variance: float, value: float = 0.0) -> "RateDistribution":
@@ -88,7 +91,11 @@ class RateDistribution:
     def limits(self, confidence: float) -> tuple[float, float]:
         """The bounds before they are clipped."""
         below, above = tails(confidence)
-        return self._quantile(self.low, below), self._quantile(self.high, above)
+        return self._quantile(self.with_shift(self.low), below), self._quantile(self.with_shift(self.high), above)
+
+    def with_shift(self, parts: Floats) -> Floats:
+        """Return the terms of one bound, with the common error as one more."""
+        return np.concatenate([parts, terms((0, self.shift**2, 0))])
 
     def _quantile(self, parts: Floats, share: float) -> float:
         if self.draws is None:
@@ -99,8 +106,8 @@ class RateDistribution:
 
     def sample(self, n: int, rng: np.random.Generator) -> Floats:
         """Draws, in each of which what is unknown falls all one way."""
-        low = quantiles(self.low, rng.random(n))
-        high = quantiles(self.high, rng.random(n))
+        low = quantiles(self.with_shift(self.low), rng.random(n))
+        high = quantiles(self.with_shift(self.high), rng.random(n))
         return np.where(rng.random(n) < 0.5, low, high) + (0 if self.draws is None else rng.choice(self.draws, n))
 
     def estimate(self, confidence: float = 0.95, bounds: tuple[float, float] = (0, 1)) -> Estimate:

@@ -19,19 +19,38 @@ from testbed.projects import (
 
 
 def candidates(**sizes):
+    """A tenth are of a small tier, which the audit draws nine times as often."""
     buckets = [bucket for bucket, size in sizes.items() for _ in range(size)]
-    return [Candidate(str(i), "rare" if i % 10 == 0 else "usual", "c", bucket) for i, bucket in enumerate(buckets)]
+    tiers = [("rare", 0.09) if i % 10 == 0 else ("usual", 0.01) for i in range(len(buckets))]
+    return [Candidate(str(i), tier, "c", buckets[i], chance) for i, (tier, chance) in enumerate(tiers)]
 
 
-def test_the_shared_set_has_its_shares_and_rotates_over_tiers():
-    chosen = choose(candidates(easy=280, borderline=80, likely_failure=40), 40, np.random.default_rng(0))
+def shared(rng, **sizes):
+    return [each for each, _ in choose(candidates(**sizes), 40, rng)]
+
+
+def test_the_shared_set_has_its_shares_and_follows_the_audit_over_tiers():
+    chosen = shared(np.random.default_rng(0), easy=280, borderline=80, likely_failure=40)
     assert Counter(each.bucket for each in chosen) == {"easy": 14, "borderline": 16, "likely_failure": 10}
-    assert Counter(each.tier for each in chosen if each.bucket == "easy") == {"rare": 7, "usual": 7}
+    assert Counter(each.tier for each in chosen if each.bucket == "easy") in (
+        {"rare": 7, "usual": 7},
+        {"rare": 6, "usual": 8},
+    )
 
 
 def test_a_short_bucket_hands_its_share_on():
-    chosen = choose(candidates(easy=300, borderline=4, likely_failure=40), 40, np.random.default_rng(0))
+    chosen = shared(np.random.default_rng(0), easy=300, borderline=4, likely_failure=40)
     assert Counter(each.bucket for each in chosen) == {"easy": 21, "borderline": 4, "likely_failure": 15}
+
+
+def test_a_shared_item_is_drawn_as_often_as_its_recorded_chance():
+    rng, left = np.random.default_rng(0), candidates(easy=60, borderline=20, likely_failure=20)
+    draws = [pair for _ in range(1000) for pair in choose(left, 40, rng)]
+    times, chances = Counter(each for each, _ in draws), dict(draws)
+    assert len(times) == 100 and max(times.values()) <= 1000
+    assert [times[each] / 1000 * (1 - each.audit_chance) for each in left] == pytest.approx(
+        [chances[each] for each in left], abs=0.06
+    )
 
 
 def test_anchors_are_half_fail_as_far_as_there_are_fails():

@@ -11,7 +11,7 @@ from judge_pipeline.stats import corrected_rate
 from judge_pipeline.stats.accuracy import Audit, LabelledSet
 from judge_pipeline.stats.audited import audited
 from judge_pipeline.stats.carried import rogan_gladen
-from judge_pipeline.stats.cells import Cell, beta_shapes
+from judge_pipeline.stats.cells import Cell
 from judge_pipeline.stats.corrected_mean import TrafficPart, corrected_mean
 from testbed.simulations.worlds import World
 
@@ -100,7 +100,8 @@ def test_the_audited_rate_is_rogan_gladen_on_its_own_confusion_matrix(draws):
 
 def test_the_computed_bounds_match_random_draws_from_the_same_model():
     cells, rng = [Cell("pass", 1700, 35, 34), Cell("fail", 300, 15, 3)], np.random.default_rng(0)
-    means = np.column_stack([rng.beta(*beta_shapes(cell, 1, 1, 0), 400_000) for cell in cells])
+    shapes = [(np.array([cell.total, cell.n - cell.total]) * (cell.n - 2) / cell.n + 0.5) for cell in cells]
+    means = np.column_stack([rng.beta(*each, 400_000) for each in shapes])
     draws = (rng.dirichlet([1700.5, 300.5], 400_000) * means).sum(axis=1)
     assert audited(cells).limits(0.95) == pytest.approx(np.quantile(draws, [0.025, 0.975]), abs=0.002)
 

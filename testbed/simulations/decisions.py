@@ -5,14 +5,17 @@ from itertools import product
 import numpy as np
 
 from judge_pipeline.analysis.groups import TrafficGroup
-from judge_pipeline.analysis.rates.plan import LabelBudget, Planner
+from judge_pipeline.analysis.rates.plan import Planner
 from judge_pipeline.hashing import seed_of
 from judge_pipeline.labeling.draw.audit import Candidate
 from judge_pipeline.stats.audited import audited
 from judge_pipeline.stats.corrected_mean import TrafficPart, corrected_mean
 from judge_pipeline.stats.looks import accumulate, decide
 from judge_pipeline.stats.planning import least_enough
-from testbed.simulations.audit_design import audited_counts, group_of
+from testbed.simulations.audit_design import audited_counts, candidate, group_of
+from testbed.projects import criterion
+from judge_pipeline.config.settings import Settings
+from judge_pipeline.stats.audit_design import LabelBudget
 from testbed.simulations.worlds import JUDGES, World
 
 MARGIN, WEEKS = 0.03, 12
@@ -27,7 +30,7 @@ def false_non_inferior(world: World, trials: int) -> tuple[float, float]:
         weeks = [(worse.cells(rng), world.cells(rng)) for _ in range(WEEKS)]
         looks = [
             accumulate(
-                [(audited(candidate, 1 / n) - audited(baseline, 1 / n)) * (1 / n) for candidate, baseline in weeks[:n]]
+                [(audited(new, 1 / n) - audited(old, 1 / n)) * (1 / n) for new, old in weeks[:n]]
             )
             for n in range(1, WEEKS + 1)
         ]
@@ -40,7 +43,7 @@ def audited_week(world: World, n_labels: int, rng: np.random.Generator) -> Traff
     truth = rng.random(2000) < world.theta
     passed = world.judge(truth, rng).tolist()
     candidates = [
-        Candidate(index, "m", "", False, 1.0, True, [] if ok else ["c"], False) for index, ok in enumerate(passed)
+        candidate(index, [] if ok else ["c"]) for index, ok in enumerate(passed)
     ]
     (rows,) = audited_counts(candidates, ["pass" if ok else "fail" for ok in passed], truth, n_labels, rng).values()
     return group_of(rows)
@@ -51,7 +54,7 @@ def reached_over_planned(world: World, target: float, trials: int) -> np.ndarray
     rng, ratios = np.random.default_rng(seed_of(world, target)), []
     for _ in range(trials):
         history = [audited_week(world, 50, rng) for _ in range(4)]
-        planner = Planner(history[:1], history, {})
+        planner = Planner(history[:1], history, {}, Settings(criteria={"c": criterion()}))
         n = least_enough(lambda n, planner=planner: planner.width(planner.groups, LabelBudget(n)) <= target, 20, 2000)
         week = audited_week(world, n, rng)
         ratios.append(corrected_mean([TrafficPart(1, week.cells)]).estimate().width / target)

@@ -8,7 +8,7 @@ from judge_pipeline.hashing import seed_of
 from judge_pipeline.judging.checks.builtin import faults
 from judge_pipeline.labeling.draw.audit import Candidate
 from judge_pipeline.stats.corrected_mean import corrected_mean
-from testbed.simulations.audit_design import audited_groups
+from testbed.simulations.audit_design import audited_groups, candidate
 from testbed.simulations.public_data import evouna
 from testbed.simulations.worlds import Score, score
 
@@ -25,7 +25,7 @@ def one_model(traces: pl.DataFrame, with_check: bool, trials: int) -> Score:
         week = rng.integers(len(traces), size=len(traces))
         signals = zip(passed[week].tolist(), (with_check & (passed != matched))[week].tolist(), strict=True)
         candidates = [
-            Candidate(index, "model", "", False, 1.0, True, [] if ok else ["correct"], False, doubted)
+            candidate(index, [] if ok else ["correct"], is_doubted=doubted)
             for index, (ok, doubted) in enumerate(signals)
         ]
         verdicts = np.where(passed[week], "pass", "fail").tolist()

@@ -3,8 +3,9 @@
 from collections.abc import Iterator, Sequence
 
 from judge_pipeline.analysis.calibration import RATES, Basis, CalibratedWeek, Calibrations, audit_of
-from judge_pipeline.analysis.groups import TrafficGroup, is_audited, slices
+from judge_pipeline.analysis.groups import TrafficGroup, is_audited
 from judge_pipeline.analysis.result_rows import bounds, joined
+from judge_pipeline.analysis.slicing import slices
 from judge_pipeline.config.settings import Settings
 from judge_pipeline.schema.results import JUDGE_ACCURACY
 from judge_pipeline.stats.accuracy import Audit, Calibration, LabelledSet, accuracy

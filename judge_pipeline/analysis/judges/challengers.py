@@ -11,6 +11,8 @@ from judge_pipeline.analysis.result_rows import generator
 from judge_pipeline.config.settings import Settings
 from judge_pipeline.schema.challengers import JUDGE_COMPARISONS
 from judge_pipeline.schema.probes import JUDGE_SPEND
+from judge_pipeline.stats.audit_design import LABELS_FOR_OWN_FIGURE
+from judge_pipeline.warehouse.audit_budget import usual_budget
 from judge_pipeline.warehouse.rubrics import stored_rubrics
 from judge_pipeline.warehouse.store import Row, Store
 from judge_pipeline.warehouse.writers import Writer
@@ -20,6 +22,7 @@ WRITER = Writer(
     reads=(
         *ITEMS,
         "side_judges",
+        "calibration_cells",
         "judge_calls",
         "verdicts",
         "counted_traffic",
@@ -89,8 +92,9 @@ def _comparisons(store: Store, settings: Settings, in_force: JudgeInWeek) -> Ite
 
 
 def _labels_for_a_model(store: Store, settings: Settings, week: date, of_pairs: bool) -> int:
-    if settings.labels.total is None:
-        return settings.labels.per_model
+    total = usual_budget(store, settings).total
+    if total is None:
+        return settings.labels.per_model or 0
     keys = Evidence(store, settings).traffic[week]
     models = {key.model for key in keys if key.is_pair == of_pairs}
-    return settings.labels.total // max(len(models), 1)
+    return max(total // max(len(models), 1), min(total, LABELS_FOR_OWN_FIGURE))

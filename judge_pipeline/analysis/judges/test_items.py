@@ -21,14 +21,15 @@ WITH logged AS (
 traffic_of_models AS (
     SELECT week, {MODEL_OR_PAIR} AS model, sum(n_traces) AS traffic FROM counted_traffic GROUP BY ALL
 ),
-sampled AS (SELECT DISTINCT week, trace_id, batch, {GROUP_COLUMNS}, stratum FROM logged WHERE is_sampled),
+sampled AS (SELECT DISTINCT week, trace_id, batch, {GROUP_COLUMNS}, stratum, pool FROM logged WHERE is_sampled),
 counted AS (
     SELECT sampled.*, n_traces, n_sampled
     FROM sampled JOIN counted_traffic ON {alike("sampled", "counted_traffic", ("week", "batch", *GROUP_KEY))}
 ),
 strata AS (
-    SELECT week, trace_id, (batch, {GROUP_COLUMNS}, stratum)::VARCHAR AS own_stratum,
-        count(*) OVER (PARTITION BY week, own_stratum) * n_traces / n_sampled AS traffic
+    SELECT week, trace_id,
+        (batch, stratum, IF(pool IS NULL, ({GROUP_COLUMNS})::VARCHAR, (pool, policy)::VARCHAR))::VARCHAR AS own_stratum,
+        sum((n_traces / n_sampled)::DECIMAL(38, 12)) OVER (PARTITION BY week, own_stratum)::DOUBLE AS traffic
     FROM counted
 ),
 labels AS (

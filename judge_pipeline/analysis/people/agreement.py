@@ -4,28 +4,47 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from datetime import date
 from itertools import combinations, compress
+from typing import NamedTuple
 
 import numpy as np
 
 from judge_pipeline.analysis.rates.categories import with_all
 from judge_pipeline.analysis.refresh import refresh, week_digests
-from judge_pipeline.analysis.result_rows import generator, interval
+from judge_pipeline.analysis.result_rows import bounds, generator, interval
 from judge_pipeline.config.rubrics import Rubric
 from judge_pipeline.config.settings import Settings
 from judge_pipeline.schema.people import ANNOTATOR_AGREEMENT
 from judge_pipeline.stats.agreement import MISSING, Codes, agreement, comparable
+from judge_pipeline.stats.estimate import Floats
 from judge_pipeline.warehouse.rubrics import stored_rubrics
 from judge_pipeline.warehouse.store import Row, Store
 from judge_pipeline.warehouse.writers import Writer
 
-WRITER = Writer(writes=(ANNOTATOR_AGREEMENT,), reads=("human_labels", "traces", "rubric_versions"))
+WRITER = Writer(
+    writes=(ANNOTATOR_AGREEMENT,), reads=("human_labels", "traces", "rubric_versions", "shared_set", "audit_sample")
+)
 
+# Only an item of a shared set is known to stand for so much traffic. Shadow answers stand for none.
 FIRST_BLIND_LABELS = """
-SELECT criterion, rubric_version, trace_id, category, annotator, arg_min(first_label, first_sequence) AS label
+SELECT criterion, rubric_version, trace_id, category, annotator, arg_min(first_label, first_sequence) AS label,
+    IF(arm = 'shadow', 0, traffic / shared_set.chance) AS weight
 FROM human_labels h JOIN traces USING (trace_id)
-WHERE h.week = $week AND role = 'annotator' AND kind <> 'anchor' AND NOT skipped
+LEFT JOIN shared_set USING (trace_id) LEFT JOIN audit_sample USING (trace_id)
+WHERE h.week = $week AND role = 'annotator' AND kind NOT IN ('anchor', 'second_look') AND NOT skipped
 GROUP BY ALL ORDER BY ALL
 """
+
+
+class Ratings(NamedTuple):
+    """A table of items × raters, and the traffic that each item stands for."""
+
+    codes: Codes
+    weights: Floats
+
+    def shared(self) -> "Ratings":
+        """Keep the items that at least two raters labelled."""
+        is_shared = (self.codes != MISSING).sum(axis=1) >= 2
+        return Ratings(self.codes[is_shared], self.weights[is_shared])
 
 
 def build_agreement(store: Store, settings: Settings) -> None:
@@ -47,32 +66,41 @@ def build_agreement(store: Store, settings: Settings) -> None:
     refresh(store, ANNOTATOR_AGREEMENT, week_digests(store, settings, WRITER), rows)
 
 
-def _statistics(ratings: Codes, rubric: Rubric, rng: np.random.Generator, confidence: float) -> Iterator[Row]:
-    metric = rubric.grading.agreement_metric
-    n_items, n_raters = ratings.shape
-    for statistic, estimate in agreement(ratings, len(rubric.labels), rng, confidence, metric).items():
-        reason = "there is one annotator, whose labels are gold" if n_raters == 1 else estimate.reason
-        yield {"statistic": statistic, "n_items": n_items, **interval(estimate, "value"), "reason": reason}
+def _statistics(ratings: Ratings, rubric: Rubric, rng: np.random.Generator, confidence: float) -> Iterator[Row]:
+    method = len(rubric.labels), rng, confidence, rubric.grading.agreement_metric
+    n_items, n_raters = ratings.codes.shape
+    on_the_items = agreement(ratings.codes, *method)
+    has_weight = ratings.weights > 0
+    on_traffic = agreement(ratings.codes[has_weight], *method, ratings.weights[has_weight])
+    for statistic, estimate in on_the_items.items():
+        yield {
+            "statistic": statistic,
+            "n_items": n_items,
+            **interval(estimate, "value"),
+            **bounds(on_traffic[statistic], "traffic_value"),
+            "reason": "there is one annotator, whose labels are gold" if n_raters == 1 else estimate.reason,
+        }
 
 
-def _tables(labels: Sequence[Row], levels: Sequence[str]) -> Iterator[tuple[str, str, Codes]]:
-    """Each category and set of raters, with its table of items × raters."""
+def _tables(labels: Sequence[Row], levels: Sequence[str]) -> Iterator[tuple[str, str, Ratings]]:
+    """Yield each category and set of raters, with its ratings."""
     people = sorted({row["annotator"] for row in labels})
-    categories = {row["trace_id"]: row["category"] for row in labels}
-    items = {trace_id: index for index, trace_id in enumerate(categories)}
-    ratings = np.full((len(items), len(people)), MISSING)
+    traces = {row["trace_id"]: row for row in labels}
+    places = {trace_id: index for index, trace_id in enumerate(traces)}
+    codes = np.full((len(traces), len(people)), MISSING)
     for row in labels:
         if row["label"] in levels:
-            ratings[items[row["trace_id"]], people.index(row["annotator"])] = levels.index(row["label"])
+            codes[places[row["trace_id"]], people.index(row["annotator"])] = levels.index(row["label"])
     # Someone who shares no item is no rater here, and must not keep two others from their Cohen's kappa.
-    sharing = (comparable(ratings) != MISSING).any(axis=0)
+    sharing = (comparable(codes) != MISSING).any(axis=0)
     if sharing.any():
-        ratings, people = ratings[:, sharing], list(compress(people, sharing))
-    yield "all", "all", comparable(ratings)
-    category_of = np.array(list(categories.values()))
-    parts = [(name, "all", ratings[category_of == name]) for name in with_all(categories.values())[1:]]
-    parts += [("all", f"{people[a]} & {people[b]}", ratings[:, [a, b]]) for a, b in combinations(range(len(people)), 2)]
-    for category, raters, part in parts:
-        table = comparable(part)
-        if len(table):
-            yield category, raters, table
+        codes, people = codes[:, sharing], list(compress(people, sharing))
+    weights = np.array([row["weight"] or 0.0 for row in traces.values()])
+    yield "all", "all", Ratings(codes, weights).shared()
+    categories = np.array([row["category"] for row in traces.values()])
+    parts = []
+    for name in with_all(categories.tolist())[1:]:
+        parts.append((name, "all", Ratings(codes[categories == name], weights[categories == name]).shared()))
+    for one, other in combinations(range(len(people)), 2):
+        parts.append(("all", f"{people[one]} & {people[other]}", Ratings(codes[:, [one, other]], weights).shared()))
+    yield from (part for part in parts if len(part[2].codes))

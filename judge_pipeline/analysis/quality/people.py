@@ -3,7 +3,7 @@
 from judge_pipeline.analysis.quality.check import check
 from judge_pipeline.config.settings import Settings
 from judge_pipeline.formatting import reassign_words
-from judge_pipeline.warehouse.store import Store
+from judge_pipeline.warehouse.store import Row, Store
 from judge_pipeline.weeks import last_complete_week
 
 
@@ -11,6 +11,7 @@ from judge_pipeline.weeks import last_complete_week
 def low_kappa(store: Store, settings: Settings) -> list[str]:
     """Chance-corrected agreement in the latest labelled week reaches the gate for `labels.purpose`."""
     rows = store.rows("""
+        SELECT *, count(DISTINCT week) OVER (PARTITION BY criterion, rubric_version) AS n_weeks
         FROM annotator_agreement JOIN rubric_versions USING (criterion, rubric_version)
         WHERE category = 'all' AND raters = 'all' AND n_items >= 2
             AND statistic IN ('cohen_kappa', 'krippendorff_alpha')
@@ -22,8 +23,14 @@ def low_kappa(store: Store, settings: Settings) -> list[str]:
         f"{row['criterion']}: annotators agreed too little in the week of {row['week']} ({row['statistic']} "
         f"{row['value']:.2f} on {row['n_items']} items, below {gate}). See why with `judge-pipeline align`."
         for row in rows
-        if row["criterion"] in settings.criteria and row["value"] is not None and row["value"] < gate
+        if row["criterion"] in settings.criteria and row["value"] is not None and _falls_short(row, settings)
     ]
+
+
+def _falls_short(agreement: Row, settings: Settings) -> bool:
+    """A shared set that has shrunk falls short by chance too often. If it does, the next one is full and decides."""
+    has_shrunk = agreement["n_items"] < settings.labels.shared_set / 2 and agreement["n_weeks"] > 2
+    return bool(agreement["ci_high" if has_shrunk else "value"] < settings.labels.kappa_gate)
 
 
 @check

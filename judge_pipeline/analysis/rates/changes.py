@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from judge_pipeline.analysis.calibration import CalibratedWeek, Calibrations, weakest
-from judge_pipeline.analysis.groups import slices, traffic_of
+from judge_pipeline.analysis.groups import traffic_of
 from judge_pipeline.analysis.rates.categories import Selection, category_mean, category_shares
 from judge_pipeline.analysis.result_rows import bounds, interval, joined
 from judge_pipeline.stats.audited import share_noise
@@ -67,11 +67,12 @@ def split_change(before: Split, after: Split) -> tuple[RateDistribution, RateDis
 
 
 def _by_model(week: CalibratedWeek) -> Split:
+    """A pool of small models counts as one."""
     split = {}
-    for level, name, groups in slices(week.groups):
-        if level == "model":
-            share = traffic_of(groups) / traffic_of(week.served)
-            split[name] = ShareAndRate(share, week.rate(groups, share).distribution)
+    for name in sorted({group.key.model for group in week.served}):
+        groups = [group for group in week.served if group.key.model == name]
+        share = traffic_of(groups) / traffic_of(week.served)
+        split[name] = ShareAndRate(share, week.rate(groups, share).distribution)
     return split
 
 

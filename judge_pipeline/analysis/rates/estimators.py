@@ -5,12 +5,13 @@ from collections.abc import Iterator, Sequence
 
 from judge_pipeline.analysis.calibration import RATES, CalibratedWeek, Calibrations
 from judge_pipeline.analysis.evidence import COST_AND_LATENCY
-from judge_pipeline.analysis.groups import TrafficGroup, slices, total, traffic_of
+from judge_pipeline.analysis.groups import TrafficGroup, total, traffic_of
 from judge_pipeline.analysis.rates.pass_rates import raw_rates
 from judge_pipeline.analysis.result_rows import generator, interval
 from judge_pipeline.analysis.routing.comparisons import comparisons_of, designed
 from judge_pipeline.analysis.routing.findings import sides_of
 from judge_pipeline.analysis.routing.served import ServedDesign
+from judge_pipeline.analysis.slicing import slices
 from judge_pipeline.config.settings import Settings
 from judge_pipeline.schema.slices import ESTIMATOR_COMPARISON, PASS_AT_K
 from judge_pipeline.stats.accuracy import LabelledSet
@@ -107,7 +108,9 @@ def _raw(side: Groups, confidence: float) -> Estimate:
 def _human_only(side: Groups, confidence: float) -> Estimate:
     """Labels are weighted to undo their draw, and then treated as if there were no judge."""
     cells = pool(
-        each._replace(cell=each.cell._replace(verdict="")) for group in side for each in group.weighted_cells()
+        each._replace(cell=each.cell._replace(verdict=""))
+        for group in side
+        for each in group.as_labelled().weighted_cells()
     )
     if not cells or not all(group.has_labels for group in side):
         return Estimate.undefined("some of the traffic has no labels")
@@ -117,7 +120,7 @@ def _human_only(side: Groups, confidence: float) -> Estimate:
 def _confusion(week: CalibratedWeek, model: str) -> Confusion:
     """The model's labels of this week, whatever their policy; else its imported test set."""
     counts: dict[tuple[bool, bool, float], int] = defaultdict(int)
-    groups = [group for group in week.groups if group.key.model == model]
+    groups = [group.as_labelled() for group in week.groups if group.key.model == model]
     for group in groups:
         for cell, _, weight in group.weighted_cells():
             if cell.n and weight and cell.verdict in ("pass", "fail"):

@@ -15,7 +15,7 @@ LEAST_ON_EACH_SIDE = 3
 # A pair that was erased before it was sampled has no length.
 PAIRS = """
 SELECT (logged_model_a, logged_model_b) AS models, is_sampled, length - coalesce(length_b, 0) AS lead,
-    IF(drawn IN ('audit', 'random'), gold, NULL) AS gold
+    IF(counted_in <> 'by_label', gold, NULL) AS gold
 FROM observations WHERE week = $week AND criterion = $criterion AND length IS NOT NULL ORDER BY trace_id
 """
 

@@ -6,8 +6,10 @@ from typing import NamedTuple
 from judge_pipeline.analysis.calibration import CalibratedWeek, Calibrations
 from judge_pipeline.analysis.evidence import COST_AND_LATENCY, GROUPS
 from judge_pipeline.analysis.graded import graded, parts_of
-from judge_pipeline.analysis.groups import TrafficGroup, is_audited, slices, total, traffic_of
+from judge_pipeline.analysis.groups import TrafficGroup, is_audited, total, traffic_of
+from judge_pipeline.analysis.pools import pool_note
 from judge_pipeline.analysis.result_rows import interval, joined, unsure_note
+from judge_pipeline.analysis.slicing import slices
 from judge_pipeline.config.settings import Settings
 from judge_pipeline.schema.means import MEAN_SCORES
 from judge_pipeline.stats.corrected_mean import corrected_mean, raw_mean
@@ -33,7 +35,7 @@ def graded_mean(groups: Sequence[TrafficGroup], whole: Sequence[TrafficGroup] = 
     """Estimate the mean of graded groups. It is enough that a `whole` which they are part of is audited."""
     if not is_audited(whole or groups) or not any(group.has_labels for group in groups):
         reason = "fewer than 20 audit labels are back" if total(groups, "n_labels") else "no audit labels yet"
-        return GradedMean(None, reason)
+        return GradedMean(None, pool_note(groups) or reason)
     missing = ", ".join(sorted({group.key.model for group in groups if not group.has_labels}))
     return GradedMean(corrected_mean(parts_of(groups)), f"some traffic has no labels: {missing}" if missing else None)
 

@@ -4,8 +4,9 @@ from collections.abc import Iterator, Sequence
 
 from judge_pipeline.analysis.calibration import RATES, CalibratedWeek, Calibrations
 from judge_pipeline.analysis.evidence import COST_AND_LATENCY
-from judge_pipeline.analysis.groups import TrafficGroup, slices, total
+from judge_pipeline.analysis.groups import TrafficGroup, total
 from judge_pipeline.analysis.result_rows import interval, joined, unsure_note
+from judge_pipeline.analysis.slicing import slices
 from judge_pipeline.config.settings import Settings
 from judge_pipeline.schema.results import PASS_RATES
 from judge_pipeline.warehouse.store import Row, Store

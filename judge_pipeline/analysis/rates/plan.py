@@ -5,19 +5,19 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
 from itertools import islice
-from typing import NamedTuple
 
 from scipy.special import ndtri
 
 from judge_pipeline.analysis.calibration import WEEKS_CARRIED, Calibrations
 from judge_pipeline.analysis.groups import IMPORTED, Counts, TrafficGroup
+from judge_pipeline.config.settings import Settings
 from judge_pipeline.errors import InputError
 from judge_pipeline.schema.labeling import CUT, NOT_ELIGIBLE
+from judge_pipeline.stats.audit_design import PASSES, LabelBudget, Place, Stratum, audit_counts
 from judge_pipeline.stats.audited import JUDGES_WORD
 from judge_pipeline.stats.cells import Cell
 from judge_pipeline.stats.corrected_mean import TrafficPart, corrected_mean
 from judge_pipeline.stats.looks import confidence_at_look
-from judge_pipeline.stats.planning import Place, audit_counts, describe_strata
 from judge_pipeline.stats.rate_distribution import RateDistribution
 from judge_pipeline.warehouse.store import Row
 from judge_pipeline.warehouse.stratum_variance import stratum_variances
@@ -27,15 +27,13 @@ from judge_pipeline.weeks import WEEK
 SHRINKAGE = 20
 
 
-class LabelBudget(NamedTuple):
-    per_model: int
-    total: int | None = None
-
-
-def place_of(group: TrafficGroup, row: Counts) -> Place:
+def place_of(group: TrafficGroup, row: Counts, settings: Settings) -> Place:
     """A week that had no audit has no strata, and would be stratified by verdict."""
-    stratum = row.verdict if row.stratum == "all" else row.stratum
-    return Place(group.key.model, str(group.key[1:]), group.key.paired, stratum)
+    by_verdict = PASSES if row.verdict == "pass" else row.verdict
+    stratum = by_verdict if row.stratum == "all" else row.stratum
+    key = group.key
+    tier = group.tier if group.tier in settings.tiers else None
+    return Place(key.model, stratum, key.policy, key.arm, key.paired, str(key[1:]), tier, bool(group.members))
 
 
 @dataclass
@@ -43,21 +41,22 @@ class Planner:
     groups: Sequence[TrafficGroup]
     history: Sequence[TrafficGroup]
     variances: Mapping[tuple[str, str], float]
-    confidence: float = 0.95
+    settings: Settings
 
     def __post_init__(self) -> None:
-        self._sampled: dict[TrafficGroup, dict[Place, Counter[str]]] = {}
+        self.confidence = self.settings.confidence
+        self._sampled: dict[TrafficGroup, dict[Place, dict[str, float]]] = {}
         for group in self.groups:
-            self._sampled[group] = defaultdict(Counter)
+            self._sampled[group] = defaultdict(lambda: defaultdict(float))
             for row in group.counts:
                 if row.n_sampled and row.stratum not in (NOT_ELIGIBLE, CUT):
-                    self._sampled[group][place_of(group, row)][row.verdict] += row.n_sampled
-        self._sizes = {
-            place: (verdicts.total() * group.trace_weight, verdicts.total())
-            for group, strata in self._sampled.items()
-            for place, verdicts in strata.items()
-        }
-        self._strata = describe_strata(self._sizes, self.variances)
+                    self._sampled[group][place_of(group, row, self.settings)][row.verdict] += row.n_sampled
+        self._strata: dict[Place, Stratum] = {}
+        for group, strata in self._sampled.items():
+            for place, verdicts in strata.items():
+                size = sum(verdicts.values())
+                variance = self.variances.get((place.model, place.stratum))
+                self._strata[place] = Stratum(size * group.trace_weight, max(round(size), 1), variance)
         self._labels: dict[tuple[str, ...], list[float]] = defaultdict(lambda: [0, 0])
         unsure: Counter[str] = Counter()
         for group in self.history:
@@ -73,11 +72,11 @@ class Planner:
 
     @property
     def n_sampled(self) -> int:
-        return sum(size for _, size in self._sizes.values())
+        return sum(stratum.size for stratum in self._strata.values())
 
     def counts(self, budget: LabelBudget) -> dict[Place, int]:
         """The same rule as the draw's."""
-        return dict(zip(self._sizes, audit_counts(self._strata, *budget), strict=True))
+        return audit_counts(self._strata, budget, self.settings.compared_policies)
 
     def _rate(self, place: Place, verdict: str) -> float:
         passes, n = self._labels[verdict,]
@@ -98,11 +97,13 @@ class Planner:
             for place, verdicts in self._sampled[group].items():
                 for verdict, size in verdicts.items():
                     rate = self._rate(place, verdict)
-                    n = counts[place] * size / verdicts.total()
+                    n = counts[place] * size / sum(verdicts.values())
                     rate += (1 - errors) * (JUDGES_WORD.get(verdict, rate) - rate)
                     asked = max(n, 1) if n >= 0.5 else 0
                     unsure = asked * self._unsure_shares.get(verdict, 0)
-                    cells.append(Cell(verdict, size, asked - unsure, (asked - unsure) * rate, unsure))
+                    cells.append(
+                        Cell(verdict, size, asked - unsure, (asked - unsure) * rate, unsure, stratum=place.stratum)
+                    )
             parts.append(TrafficPart(group.n_traces, cells))
         return corrected_mean(parts) if parts else RateDistribution()
 
@@ -122,7 +123,7 @@ def planner_for(calibrations: Calibrations, criterion: str) -> Planner:
     if not latest or not history:
         raise InputError(f"{criterion} has no audit labels yet, and a plan rests on them. Label a first week and run.")
     variances = stratum_variances(evidence.store, evidence.settings, latest + WEEK)
-    return Planner(evidence.groups(latest, criterion), history, variances, evidence.settings.confidence)
+    return Planner(evidence.groups(latest, criterion), history, variances, evidence.settings)
 
 
 def _labelled_lately(calibrations: Calibrations, monday: date, criterion: str) -> list[TrafficGroup]:

@@ -6,11 +6,12 @@ from itertools import islice
 
 from judge_pipeline.analysis.calibration import RATES, WEEKS_CARRIED, CalibratedWeek, Calibrations
 from judge_pipeline.analysis.graded import graded, parts_of, pool_in_bands
-from judge_pipeline.analysis.groups import Slice, TrafficGroup, slices, total, traffic_of
+from judge_pipeline.analysis.groups import TrafficGroup, total, traffic_of
 from judge_pipeline.analysis.rates.categories import CategoryFigure, Selection, category_figures
 from judge_pipeline.analysis.rates.changes import change_rows
 from judge_pipeline.analysis.rates.matchups import matchups_of
 from judge_pipeline.analysis.result_rows import interval
+from judge_pipeline.analysis.slicing import Slice, slices
 from judge_pipeline.config.settings import Settings
 from judge_pipeline.schema.slices import CATEGORY_MEANS, CATEGORY_RATES, FOUR_WEEK_MEANS, FOUR_WEEK_RATES, RATE_CHANGES
 from judge_pipeline.stats.corrected_mean import TrafficPart, corrected_mean, raw_mean

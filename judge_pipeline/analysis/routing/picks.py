@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from judge_pipeline.analysis.routing.requests import Request, SeenAnswer, passed, weighted_cell
+from judge_pipeline.analysis.routing.requests import Request, SeenAnswer, weighted_cell
 from judge_pipeline.stats.corrected_mean import TrafficPart, corrected_mean
 from judge_pipeline.stats.domains import WeightedCell, means_by_verdict, pool, sampling_noise
 from judge_pipeline.stats.rate_distribution import RateDistribution
@@ -76,7 +76,8 @@ def _weighted_cell(pick: Pick, answer: SeenAnswer, is_paired: bool) -> WeightedC
     scale = 1 if is_paired else pick.stands_for
     is_labelled = answer.label is not None
     weight = pick.request.weight * scale
-    return weighted_cell(answer.verdict_class, passed(answer), is_labelled, weight, answer.label_weight * scale)
+    label_weight = answer.label_weight * scale
+    return weighted_cell(answer.verdict_class, answer.gold, is_labelled, weight, label_weight, answer.gold_shift)
 
 
 def quality(picks: Sequence[Pick], is_paired: bool, weight: float = 1) -> RateDistribution:
@@ -100,7 +101,7 @@ def difference(
 
 
 def n_labels(picks: Sequence[Pick]) -> int:
-    return len({pick.answer.trace_id for pick in picks if pick.answer and passed(pick.answer) is not None})
+    return len({pick.answer.trace_id for pick in picks if pick.answer and pick.answer.gold is not None})
 
 
 def cost_and_latency(picks: Sequence[Pick]) -> Row:

@@ -14,11 +14,9 @@ from judge_pipeline.stats.cells import Cell
 from judge_pipeline.stats.domains import WeightedCell
 from judge_pipeline.warehouse.store import Row
 
-# The stratum under which an observation's label counts, if it does.
-LABEL_STRATUM = "CASE drawn WHEN 'audit' THEN stratum WHEN 'random' THEN 'random' END"
 ANSWERS = f"""
 SELECT trace_id, request_id, batch, logged_model AS model, policy, arm, paired, category, is_fair,
-    IF(is_cut, '{CUT}', verdict) AS verdict, {LABEL_STRATUM} AS stratum, label,
+    IF(is_cut, '{CUT}', verdict) AS verdict, counted_in AS stratum, label, gold, gold_shift,
     cost_usd, latency_ms, answer_number, propensity
 FROM observations
 WHERE week = $week AND criterion = $criterion AND is_sampled AND (paired OR arm = 'random') AND verdict IS NOT NULL
@@ -40,6 +38,9 @@ class SeenAnswer(NamedTuple):
     propensity: float | None = None
     # False while the audit of its model and batch is still out.
     is_audited: bool = True
+    # What the label counts as once people's errors are allowed for, as in `observations`.
+    gold: float | None = None
+    gold_shift: float = 0
 
     @property
     def verdict_class(self) -> str:
@@ -58,15 +59,15 @@ class Request(NamedTuple):
 
 
 def weighted_cell(
-    verdict: str, passed: bool | None, is_labelled: bool, weight: float, label_weight: float
+    verdict: str, value: float | None, is_labelled: bool, weight: float, label_weight: float, shift: float = 0
 ) -> WeightedCell:
-    """Return one trace or request as a cell. `passed` is None where its label is undecided."""
+    """Return one trace or request as a cell. `value` is None where its label is undecided."""
     if not is_labelled:
         cell = Cell(verdict, 1)
-    elif passed is None:
+    elif value is None:
         cell = Cell(verdict, 1, unsure=1)
     else:
-        cell = Cell(verdict, 1, n=1, total=int(passed))
+        cell = Cell(verdict, 1, n=1, total=float(value), spread=value * (1 - value), shift=shift)
     return WeightedCell(cell, weight, label_weight)
 
 
@@ -138,4 +139,6 @@ def _answer(row: Row, group: TrafficGroup, is_audited: bool) -> SeenAnswer:
         answer_number=row["answer_number"],
         propensity=row["propensity"],
         is_audited=is_audited,
+        gold=row["gold"] if weight else None,
+        gold_shift=row["gold_shift"] or 0,
     )

@@ -4,7 +4,6 @@ import numpy as np
 
 from judge_pipeline.analysis.calibration import CalibratedWeek
 from judge_pipeline.analysis.groups import traffic_of
-from judge_pipeline.analysis.routing.requests import LABEL_STRATUM
 from judge_pipeline.stats.clusters import Influences
 from judge_pipeline.stats.domains import means_by_verdict, pool
 
@@ -23,9 +22,9 @@ policies AS (SELECT sum(n) AS n FROM counts GROUP BY policy)
 SELECT sum(size * differing) / sum(size) < 0.8 * (SELECT 1 - sum(n ** 2) / sum(n) ** 2 FROM policies) FROM units
 """
 # A trace without a unit is a unit of its own.
-TRACES = f"""
+TRACES = """
 SELECT coalesce(unit_key, md5_number_lower(trace_id)) AS unit, batch, logged_model AS model, policy, arm, paired,
-    verdict, {LABEL_STRATUM} AS stratum, label
+    verdict, counted_in AS stratum, gold
 FROM observations
 WHERE week = $week AND criterion = $criterion AND policy = $policy AND is_fair AND arm IN ('routed', 'random')
 ORDER BY trace_id
@@ -41,11 +40,12 @@ def influences_of(week: CalibratedWeek, policy: str) -> Influences | None:
     groups = {group.key: group for group in week.served if group.key.policy == policy and group.cells}
     likely = {key: means_by_verdict(pool(group.weighted_cells())) for key, group in groups.items()}
     whole = traffic_of(groups.values())
+    counted_in = {key: group for group in groups.values() for key in group.keys}
     units, figures = [], []
     for row in week.evidence.store.rows(TRACES, week=week.week, criterion=week.criterion, policy=policy):
-        group = groups[week.evidence.key_of(row)]
+        group = counted_in[week.evidence.key_of(row)]
         expected = likely[group.key].get(row["verdict"], 0.5)
-        outcome = {"pass": 1, "fail": 0}.get(row["label"], expected)
+        outcome = expected if row["gold"] is None else row["gold"]
         label_weight = group.label_weights.get((row["stratum"], row["verdict"]), 0)
         units.append(row["unit"])
         figures.append((group.trace_weight / whole, expected, label_weight / whole * (outcome - expected)))

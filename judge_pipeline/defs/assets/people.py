@@ -1,8 +1,8 @@
-"""The assets that say whether the annotators agree, and whether they have drifted."""
+"""The assets that say whether the annotators agree, whether they have drifted, and how often they err."""
 
 import dagster as dg
 
-from judge_pipeline.analysis.people import agreement, drift
+from judge_pipeline.analysis.people import agreement, drift, label_errors, reading
 from judge_pipeline.analysis.quality import people as people_checks
 from judge_pipeline.defs.resources import JudgeProjects
 from judge_pipeline.defs.specs import check_specs, table_specs
@@ -31,3 +31,17 @@ def measure_drift(context: Context, judge_projects: JudgeProjects) -> Events:
     with judge_projects.open(context, drift.WRITER) as step:
         drift.build_drift(step.store, step.settings)
     yield from step.results(DRIFT_CHECKS)
+
+
+@dg.multi_asset(specs=table_specs(reading.WRITER, GROUP))
+def measure_reading(context: Context, judge_projects: JudgeProjects) -> Events:
+    with judge_projects.open(context, reading.WRITER) as step:
+        reading.build_reading(step.store, step.settings)
+    yield from step.results()
+
+
+@dg.multi_asset(specs=table_specs(label_errors.WRITER, GROUP))
+def measure_label_errors(context: Context, judge_projects: JudgeProjects) -> Events:
+    with judge_projects.open(context, label_errors.WRITER) as step:
+        label_errors.build_label_errors(step.store, step.settings)
+    yield from step.results()

@@ -13,13 +13,15 @@ from judge_pipeline.defs.tags import CATCHING_UP, REJUDGE
 from judge_pipeline.defs.week_choice import weeks_worth_sheets
 from judge_pipeline.judging import weekly
 from judge_pipeline.judging.stops import judging_stopped
-from judge_pipeline.labeling.draw import audit, shared_set
+from judge_pipeline.labeling.draw import audit, second_looks, shared_set
+from judge_pipeline.labeling.draw.workload import next_labelled_week
 from judge_pipeline.labeling.sheets import items
 from judge_pipeline.labeling.sheets.sheet_files import write_sheets
 from judge_pipeline.traces.sample import sampling
 
 SAMPLE = table_specs(sampling.WRITER, "sample", ["trace_files"])
 JUDGE = table_specs(weekly.WEEK_WRITER, "judge")
+SECOND_LOOKS = table_specs(second_looks.WRITER, "draw_and_issue")
 AUDIT = table_specs(audit.WRITER, "draw_and_issue")
 SHARED_SET = table_specs(shared_set.WRITER, "draw_and_issue")
 SHEETS = table_specs(items.WRITER, "draw_and_issue")
@@ -28,7 +30,7 @@ SHEETS = table_specs(items.WRITER, "draw_and_issue")
 # A backfill is one run, which takes its weeks in order. Runs of one week each would only wait for the project's lock.
 # The stages share one step, since Dagster would skip a later step for all weeks where an earlier one left a week out.
 @dg.multi_asset(
-    specs=[*SAMPLE, *JUDGE, *AUDIT, *SHARED_SET, *SHEETS],
+    specs=[*SAMPLE, *JUDGE, *SECOND_LOOKS, *AUDIT, *SHARED_SET, *SHEETS],
     can_subset=True,
     backfill_policy=dg.BackfillPolicy.single_run(),
 )
@@ -85,12 +87,19 @@ def _judge(context: Context, projects: JudgeProjects, week: date) -> Events:
 
 
 def _draw_and_issue(context: Context, projects: JudgeProjects, week: date) -> Events:
-    if not _is_selected(context, [*AUDIT, *SHARED_SET, *SHEETS]):
+    if not _is_selected(context, [*SECOND_LOOKS, *AUDIT, *SHARED_SET, *SHEETS]):
         return
     project, store = projects.hold(folder_of(context))
     if _is_catching_up(context) and week not in weeks_worth_sheets(store, project.settings):
         context.log.info(f"The week of {week} gets no sheets in a backfill. To have them, run that week alone.")
         return
+    if (labelled := next_labelled_week(store, project.settings, week)) != week:
+        context.log.info(f"By labels.every_weeks, the week of {week} gets no sheets. That of {labelled} will.")
+        return
+    if _is_selected(context, SECOND_LOOKS):
+        with projects.open(context, second_looks.WRITER) as step:
+            second_looks.draw_second_looks(step.store, step.settings, week)
+        yield from step.week_results(week)
     with projects.open(context, audit.WRITER) as step:
         if _is_selected(context, AUDIT):
             audit.draw_audit(step.store, step.settings, week)

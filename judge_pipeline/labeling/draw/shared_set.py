@@ -1,62 +1,33 @@
-"""Draw the items that every annotator labels: for agreement, and then for work on the judge's prompt."""
+"""Draw the items that every annotator labels: for agreement, for θ̂, and then for work on the judge's prompt."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from datetime import date
-from itertools import chain, zip_longest
 from typing import NamedTuple
 
 import numpy as np
 
 from judge_pipeline.config.settings import Settings
 from judge_pipeline.hashing import seed_of
-from judge_pipeline.labeling.sheets.items import FIRST_ISSUE
-from judge_pipeline.schema.labeling import SHARED_SET
-from judge_pipeline.stats.allocation import allocate
-from judge_pipeline.warehouse.expressions import evaluate
-from judge_pipeline.warehouse.store import Store
+from judge_pipeline.labeling.draw.earlier_labels import LABELS_READ, LABELS_READ_EARLIER
+from judge_pipeline.labeling.draw.workload import shared_size
+from judge_pipeline.labeling.sheets.items import has_first_sheets
+from judge_pipeline.schema.labeling import BUCKETS, CUT, NOT_ELIGIBLE, SHARED_SET
+from judge_pipeline.stats.allocation import allocate, capped_chances, systematic_sample
+from judge_pipeline.warehouse.store import Store, now
 from judge_pipeline.warehouse.traffic_groups import MODEL_OR_PAIR
 from judge_pipeline.warehouse.writers import Writer
 
-WRITER = Writer(
-    writes=(SHARED_SET,),
-    reads=("audit_sample", "judged_sample", "verdicts", "recorded_verdicts", "stability_verdicts"),
-    reads_earlier=("items", "composite_versions"),
-)
+WRITER = Writer(writes=(SHARED_SET,), reads=("audit_sample", *LABELS_READ), reads_earlier=LABELS_READ_EARLIER)
 
-BUCKET_SHARES = {"easy": 0.35, "borderline": 0.40, "likely_failure": 0.25}
+BUCKET_SHARES = dict(zip(BUCKETS, (0.35, 0.40, 0.25), strict=True))
+# A stratum that the audit passed over can still be drawn.
+LEAST_WEIGHT = 1e-6
 
-# A user's `bucket` column has the last word. Else a trace is borderline where what is known of it conflicts.
 CANDIDATES = f"""
-WITH judged AS (
-    SELECT trace_id, bool_or(verdict = 'unscored') AS any_unscored, bool_or(verdict = 'fail') AS any_fail
-    FROM judged_sample WHERE week = $week GROUP BY trace_id
-),
-opinions AS (
-    SELECT trace_id, criterion, verdict FROM verdicts WHERE week = $week
-    UNION SELECT trace_id, criterion, verdict FROM recorded_verdicts SEMI JOIN judged USING (trace_id)
-),
-contested AS (
-    SELECT trace_id FROM opinions WHERE verdict IN ('pass', 'fail') GROUP BY trace_id, criterion HAVING count(*) > 1
-    UNION SELECT trace_id FROM verdicts WHERE week = $week AND is_split
-    UNION SELECT trace_id FROM stability_verdicts WHERE week = $week
-        GROUP BY trace_id, criterion, judge_version HAVING count(DISTINCT verdict) > 1
-    UNION SELECT unnest($named::VARCHAR[])
-)
-SELECT trace_id, {MODEL_OR_PAIR} AS model, category, is_pair,
-    coalesce(
-        list_intersect($buckets, [regexp_replace(lower(trim(extra ->> 'bucket')), '[ -]', '_')])[1],
-        CASE WHEN any_unscored OR trace_id IN (FROM contested) THEN 'borderline' END,
-        CASE WHEN any_fail THEN 'likely_failure' ELSE 'easy' END
-    ) AS bucket,
-    request_id IN (SELECT request_id FROM audit_sample JOIN traces USING (trace_id) WHERE in_audit) AS near_audit
-FROM audit_sample JOIN traces USING (trace_id, week) JOIN judged USING (trace_id)
-WHERE week = $week AND NOT in_audit AND NOT is_cut AND NOT is_erased
+SELECT trace_id, {MODEL_OR_PAIR} AS model, category, bucket, chance AS audit_chance, is_pair
+FROM audit_sample JOIN traces USING (trace_id, week)
+WHERE week = $week AND NOT in_audit AND stratum NOT IN ('{CUT}', '{NOT_ELIGIBLE}') AND NOT is_erased AND chance < 1
 ORDER BY trace_id
-"""
-
-ALREADY_DRAWN = f"""
-SELECT 1 FROM shared_set WHERE week = $week UNION SELECT 1 FROM items WHERE week = $week AND {FIRST_ISSUE}
 """
 
 
@@ -65,43 +36,40 @@ class Candidate(NamedTuple):
     tier: str
     category: str
     bucket: str
-    # An item that shares a request with the audit still measures agreement, but cannot be used on the prompt.
-    near_audit: bool = False
+    audit_chance: float
     is_pair: bool = False
 
 
 def draw_shared_set(store: Store, settings: Settings, week: date) -> None:
     """Draw once, from what the audit left."""
-    if store.value(ALREADY_DRAWN, week=week):
+    if has_first_sheets(store, week) or store.value("SELECT count(*) FROM shared_set WHERE week = $week", week=week):
         return
-    condition = settings.labels.borderline
-    meets = evaluate(store, week, f"({condition})::BOOLEAN", "labels.borderline") if condition else {}
-    rows = store.rows(CANDIDATES, week=week, buckets=[*BUCKET_SHARES], named=[key for key in meets if meets[key]])
-    candidates = [Candidate(tier=settings.tier_of(row.pop("model")), **row) for row in rows]
+    rows = store.rows(CANDIDATES, week=week)
+    tiers = {model: settings.tier_of(model) for model in {row["model"] for row in rows}}
+    candidates = [Candidate(tier=tiers[row.pop("model")], **row) for row in rows]
+    size = shared_size(store, settings, week)
     rng = np.random.default_rng(seed_of(settings.seed, "shared", week))
-    units = [[each for each in candidates if each.is_pair == pairs] for pairs in (False, True)]
-    chosen = [each for own in units for each in choose(own, settings.labels.shared_set, rng)]
-    store.append(SHARED_SET, [{"week": week, "trace_id": each.trace_id, "bucket": each.bucket} for each in chosen])
+    drawn = {"week": week, "drawn_at": now()}
+    chosen = []
+    for pairs in (False, True):
+        for each, chance in choose([each for each in candidates if each.is_pair == pairs], size, rng):
+            chosen.append(drawn | {"trace_id": each.trace_id, "bucket": each.bucket, "chance": round(chance, 9)})
+    store.append(SHARED_SET, chosen)
 
 
-def choose(candidates: Sequence[Candidate], size: int, rng: np.random.Generator) -> list[Candidate]:
-    """Fill each bucket's share, and hand what a bucket lacks to the others."""
+def choose(candidates: Sequence[Candidate], size: int, rng: np.random.Generator) -> list[tuple[Candidate, float]]:
+    """Fill each bucket's share, and hand what a bucket lacks to the others. Return each item with its chance.
+
+    Within a bucket the chances follow the audit's, so they are equal within a stratum and its labels can be added to
+    the audit's. Going through the candidates in order spreads the items over tiers and categories.
+    """
     shuffled = [candidates[index] for index in rng.permutation(len(candidates))]
-    queues = {
-        bucket: [
-            each
-            for near_audit in (False, True)
-            for each in _rotate([one for one in shuffled if (one.bucket, one.near_audit) == (bucket, near_audit)])
-        ]
-        for bucket in BUCKET_SHARES
-    }
+    in_order = sorted(shuffled, key=lambda each: (each.tier, each.category))
+    queues = {bucket: [each for each in in_order if each.bucket == bucket] for bucket in BUCKETS}
     counts = allocate(size, BUCKET_SHARES, {bucket: len(queue) for bucket, queue in queues.items()})
-    return [each for bucket, queue in queues.items() for each in queue[: counts[bucket]]]
-
-
-def _rotate(candidates: Sequence[Candidate]) -> list[Candidate]:
-    """One from each tier and category in turn."""
-    piles = defaultdict(list)
-    for each in candidates:
-        piles[each.tier, each.category].append(each)
-    return [each for each in chain.from_iterable(zip_longest(*piles.values())) if each]
+    chosen = []
+    for bucket, queue in queues.items():
+        chances = capped_chances(np.array([each.audit_chance + LEAST_WEIGHT for each in queue]), counts[bucket])
+        for index in systematic_sample(chances, rng):
+            chosen.append((queue[index], float(chances[index]) * (1 - queue[index].audit_chance)))
+    return chosen

@@ -23,7 +23,7 @@ WHERE week = $week AND criterion = $criterion AND trace_id NOT IN (
 OF_ITS_KIND = "FROM traces WHERE is_pair = $pairs AND NOT is_cut AND NOT is_erased"
 ASKED_ALREADY = f"""
 SELECT trace_id FROM items JOIN sheet_criteria USING (week, sheet)
-WHERE {OF_THE_WEEK} AND criterion = $criterion AND rubric_version = $version AND kind <> 'anchor'
+WHERE {OF_THE_WEEK} AND criterion = $criterion AND rubric_version = $version AND kind NOT IN ('anchor', 'second_look')
 UNION SELECT trace_id FROM gold_labels WHERE criterion = $criterion AND rubric_version = $version
 """
 LATEST_WEEK = """
