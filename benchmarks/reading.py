@@ -43,7 +43,8 @@ def _comparison(name: str, outcomes: list[Outcome]) -> str:
     delta, baseline, candidate = (of_kind(outcomes, kind) for kind in ("Δ", "baseline_theta", "candidate_theta"))
     return (
         f"\n{name}: Δ is {100 * mean_width(delta):.1f} points wide, and covers {_coverage(delta)} "
-        f"in {len(delta)} runs. The baseline's θ̂ covers {_coverage(baseline)} and the candidate's {_coverage(candidate)}."
+        f"in {len(delta)} runs. The baseline's θ̂ covers {_coverage(baseline)} "
+        f"and the candidate's {_coverage(candidate)}."
     )
 
 

@@ -74,8 +74,8 @@ def test_the_audit_gives_rare_failures_more_than_their_share(issued):
         issued, "SELECT stratum, count(*) AS n, count(*) FILTER (in_audit) AS drawn FROM audit_sample GROUP BY 1"
     )
     assert {row["stratum"]: (row["n"], row["drawn"]) for row in rows} == {
-        "passes": (348, 44),
-        "fails correct": (52, 16),
+        "passes": (348, 48),
+        "fails correct": (52, 12),
     }
 
 

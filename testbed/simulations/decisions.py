@@ -6,16 +6,15 @@ import numpy as np
 
 from judge_pipeline.analysis.groups import TrafficGroup
 from judge_pipeline.analysis.rates.plan import Planner
+from judge_pipeline.config.settings import Settings
 from judge_pipeline.hashing import seed_of
-from judge_pipeline.labeling.draw.audit import Candidate
+from judge_pipeline.stats.audit_design import LabelBudget
 from judge_pipeline.stats.audited import audited
 from judge_pipeline.stats.corrected_mean import TrafficPart, corrected_mean
 from judge_pipeline.stats.looks import accumulate, decide
 from judge_pipeline.stats.planning import least_enough
-from testbed.simulations.audit_design import audited_counts, candidate, group_of
 from testbed.projects import criterion
-from judge_pipeline.config.settings import Settings
-from judge_pipeline.stats.audit_design import LabelBudget
+from testbed.simulations.audit_design import audited_counts, candidate, group_of
 from testbed.simulations.worlds import JUDGES, World
 
 MARGIN, WEEKS = 0.03, 12
@@ -29,9 +28,7 @@ def false_non_inferior(world: World, trials: int) -> tuple[float, float]:
     for _ in range(trials):
         weeks = [(worse.cells(rng), world.cells(rng)) for _ in range(WEEKS)]
         looks = [
-            accumulate(
-                [(audited(new, 1 / n) - audited(old, 1 / n)) * (1 / n) for new, old in weeks[:n]]
-            )
+            accumulate([(audited(new, 1 / n) - audited(old, 1 / n)) * (1 / n) for new, old in weeks[:n]])
             for n in range(1, WEEKS + 1)
         ]
         wrong += any(decide(look, MARGIN) == "non_inferior" for look in looks)
@@ -42,9 +39,7 @@ def false_non_inferior(world: World, trials: int) -> tuple[float, float]:
 def audited_week(world: World, n_labels: int, rng: np.random.Generator) -> TrafficGroup:
     truth = rng.random(2000) < world.theta
     passed = world.judge(truth, rng).tolist()
-    candidates = [
-        candidate(index, [] if ok else ["c"]) for index, ok in enumerate(passed)
-    ]
+    candidates = [candidate(index, [] if ok else ["c"]) for index, ok in enumerate(passed)]
     (rows,) = audited_counts(candidates, ["pass" if ok else "fail" for ok in passed], truth, n_labels, rng).values()
     return group_of(rows)
 

@@ -6,7 +6,6 @@ import polars as pl
 from judge_pipeline.config.checks import BuiltinCheck
 from judge_pipeline.hashing import seed_of
 from judge_pipeline.judging.checks.builtin import faults
-from judge_pipeline.labeling.draw.audit import Candidate
 from judge_pipeline.stats.corrected_mean import corrected_mean
 from testbed.simulations.audit_design import audited_groups, candidate
 from testbed.simulations.public_data import evouna
