@@ -162,7 +162,7 @@ def print_times(methods: list[Method]) -> None:
         return
     from judgy import estimate_success_rate
 
-    print_header("Speed beside judgy (target: 100 times)", "Labels drawn", "judgy, ms", "`corrected_rate`, ms", "Ratio")
+    print_header("Speed beside judgy", "Labels drawn", "judgy, ms", "`corrected_rate`, ms", "Ratio")
     for drawn in ("random", "by_label"):
         arrays = TIMED_WORLD.arrays(drawn, generator("peers", "time", drawn))
         theirs, ours = median_seconds(

@@ -7,17 +7,30 @@ from multiprocessing import get_context
 
 import numpy as np
 
+from benchmarks import peer_reads
 from judge_pipeline.warehouse.store import CONNECTION_CONFIG
 from testbed.simulations.public_data import DATA
 from testbed.simulations.reading import Figure, Outcome, mean_reads, mean_width, of_kind, read_ratio, run_case
 from testbed.simulations.reading_worlds import CASES
 
+WITH_PEERS = (
+    "evouna",
+    "A long tail, with telling text",
+    "A good judge alone",
+    "4% slips at θ 0.9, two people",
+    "3% slips at θ 0.97",
+)
 COLUMNS = "Case", "Weeks", "Rows", "Width", "Read ratio", "Bias", "θ̂", "Four weeks", "Models", "TPR", "TNR"
 
 
-def _run_named(name: str, seed: int) -> Outcome:
+Scores = dict[str, list[tuple[bool, float]]]
+
+
+def _run_named(name: str, seed: int) -> tuple[Outcome, Scores]:
     CONNECTION_CONFIG.update(threads=1)
-    return run_case(next(case for case in CASES if case.name == name), seed)
+    case = next(case for case in CASES if case.name == name)
+    outcome = run_case(case, seed)
+    return outcome, peer_reads.scores(case, outcome, seed) if name in WITH_PEERS else {}
 
 
 def _coverage(figures: list[Figure]) -> str:
@@ -48,16 +61,31 @@ def _comparison(name: str, outcomes: list[Outcome]) -> str:
     )
 
 
+def _print_peers(by_case: dict[str, list[Scores]]) -> None:
+    print(
+        f"\nCoverage and width on the same reads\n\n| Method | {' | '.join(by_case)} |\n{'|---' * (len(by_case) + 1)}|"
+    )
+    for method in (peer_reads.OURS, *peer_reads.peers()):
+        means = [np.mean([week for run in runs for week in run.get(method, ())], axis=0) for runs in by_case.values()]
+        print(f"| {method} | {' | '.join(f'{coverage:.3f}, {100 * width:.1f}' for coverage, width in means)} |")
+
+
 def main(runs: int, chosen: str) -> None:
     print(f"| {' | '.join(COLUMNS)} |\n{'|---' * len(COLUMNS)}|")
+    with_peers = {}
     with ProcessPoolExecutor(mp_context=get_context("spawn")) as pool:
         for case in (case for case in CASES if chosen in case.name):
             if case.is_public and not DATA.is_dir():
                 print(f"Skipped {case.name}: the public data in ../shared is absent.")
                 continue
-            outcomes = list(pool.map(partial(_run_named, case.name), range(runs)))
+            results = list(pool.map(partial(_run_named, case.name), range(runs)))
+            outcomes = [outcome for outcome, _ in results]
             describe = _comparison if of_kind(outcomes, "Δ") else _row
             print(describe(case.name, outcomes), flush=True)
+            if case.name in WITH_PEERS:
+                with_peers[case.name] = [scores for _, scores in results]
+    if with_peers:
+        _print_peers(with_peers)
 
 
 if __name__ == "__main__":

@@ -27,10 +27,9 @@ MOST_LISTED = 12
 SMALLEST_FLOOR = 0.0005
 # Labels that were drawn for a rate and decide nothing.
 UNDECIDED = """
-SELECT week, trace_id, model, label FROM gold_labels
-SEMI JOIN versions_in_force USING (week, criterion, rubric_version) JOIN traces USING (week, trace_id)
-WHERE criterion = $criterion AND drawn IN ('audit', 'random') AND label IN ('unsure', 'disputed') AND NOT is_cut
-    AND NOT is_erased AND week >= $since AND list_contains($policies, policy)
+SELECT week, trace_id, model, label FROM observations
+WHERE criterion = $criterion AND counted_in <> 'by_label' AND gold IS NULL AND week >= $since
+    AND list_contains($policies, policy) AND trace_id NOT IN (SELECT trace_id FROM erased_traces)
 ORDER BY week DESC, trace_id
 """
 

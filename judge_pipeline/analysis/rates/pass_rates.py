@@ -26,6 +26,7 @@ def _rows(calibrated: CalibratedWeek) -> Iterator[Row]:
         judged = total(groups, "n_sampled")
         unscored = total(groups, "n_sampled", "unscored")
         unsure = total(groups, "n_unsure")
+        is_corrected = rate.basis == "audited" and any(row.gold_shift for group in groups for row in group.counts)
         yield {
             "level": level,
             "name": name,
@@ -40,6 +41,7 @@ def _rows(calibrated: CalibratedWeek) -> Iterator[Row]:
                 rate.reason,
                 f"{unscored} of {judged} traces are unscored" if unscored else None,
                 unsure_note(unsure) if rate.basis == "audited" else None,
+                "it allows for people's errors, which are in `label_errors`" if is_corrected else None,
             ),
             "is_complete": calibrated.is_complete,
             "width_floor": None if rate.basis == "uncalibrated" else round(rate.distribution.floor, 9),

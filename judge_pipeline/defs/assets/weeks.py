@@ -95,6 +95,10 @@ def _draw_and_issue(context: Context, projects: JudgeProjects, week: date) -> Ev
         return
     if (labelled := next_labelled_week(store, project.settings, week)) != week:
         context.log.info(f"By labels.every_weeks, the week of {week} gets no sheets. That of {labelled} will.")
+        # Such a week is done, and the steps after these must still run.
+        for writer in (second_looks.WRITER, audit.WRITER, shared_set.WRITER, items.WRITER):
+            with projects.open(context, writer) as step:
+                yield from step.week_results(week)
         return
     if _is_selected(context, SECOND_LOOKS):
         with projects.open(context, second_looks.WRITER) as step:
