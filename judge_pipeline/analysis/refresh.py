@@ -18,6 +18,8 @@ Digests = dict[date, str]
 TEXT_COLUMNS = {column.name for table in TABLES for column in table.columns if column.is_private} | {"is_erased"}
 # The rows of these never change, and count only through the rows of other tables that refer to them.
 NEVER_CHANGE = ("judge_versions", "trace_measures")
+# This table is small, and its marks change with any earlier week, which its rows seldom do.
+HASHED_BY_ROW = ("label_values",)
 
 
 @cache
@@ -52,7 +54,7 @@ def _row_hashes(store: Store, name: str) -> str:
     columns = [column for column in store.connection.sql(f"FROM {name}").columns if column not in TEXT_COLUMNS]
     marks = f"FROM built_weeks WHERE table_name = {literal(name)}"
     # A table of single traces is large, so its marks stand for it where it has any.
-    if "trace_id" in columns and store.value(f"SELECT count(*) {marks}"):
+    if "trace_id" in columns and name not in HASHED_BY_ROW and store.value(f"SELECT count(*) {marks}"):
         return f"SELECT week, hash(table_name, digest) AS hash {marks}"
     week = "week" if "week" in columns else "NULL::DATE"
     values = ", ".join(map(identifier, columns))

@@ -97,9 +97,9 @@ def test_the_weighted_mean_is_theta_in_every_slice_of_an_untidy_week(tmp_path):
     weighted = query(
         project, "SELECT DISTINCT drawn FROM observations WHERE weight IS NOT NULL AND trace_id IS NOT NULL"
     )
-    assert {row["drawn"] for row in weighted} == {"audit", "random"}
+    assert {row["drawn"] for row in weighted} == {"audit", "shared", "random"}
     unweighted = query(project, "SELECT DISTINCT drawn FROM observations WHERE weight IS NULL AND gold IS NOT NULL")
-    assert {row["drawn"] for row in unweighted} >= {"shared", "by_label", "hand_picked"}
+    assert {row["drawn"] for row in unweighted} >= {"by_label", "hand_picked"}
     assert facts(project, "FROM other_observations") and not query(
         project,
         "SELECT 1 FROM observations WHERE trace_id IS NOT NULL GROUP BY criterion, trace_id HAVING count(*) > 1",

@@ -211,7 +211,7 @@ def test_a_total_budget_goes_to_the_model_with_the_traffic(tmp_path):
         project,
         "SELECT count(*) AS n FROM audit_sample NATURAL JOIN traces WHERE in_audit GROUP BY model ORDER BY model",
     )
-    assert [row["n"] for row in drawn] == [130, 20]
+    assert [row["n"] for row in drawn] == [124, 26]
 
 
 def test_the_gate_passes_only_fresh_audited_results_that_clear_the_bound(issued, cli):

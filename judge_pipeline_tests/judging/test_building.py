@@ -133,9 +133,12 @@ def test_a_challenger_judges_only_the_labelled_traces_and_is_compared_on_the_aud
     assert len(server.calls) == 80
     code, sharp, in_force = query(issued, "FROM judge_comparisons ORDER BY name")
     assert (sharp["n_items"], sharp["tpr"], sharp["tnr"], code["tpr"]) == (60, 1, 1, 0)
-    assert in_force["tnr"] == pytest.approx(
-        query(issued, "FROM judge_accuracy WHERE level = 'all'")[0]["tnr"], abs=1e-5
+    (on_the_audit,) = query(
+        issued,
+        """SELECT sum((1 - judged) / chance) / sum(1 / chance) AS tnr
+        FROM observations JOIN audit_sample USING (trace_id) WHERE drawn = 'audit' AND label = 'fail'""",
     )
+    assert in_force["tnr"] == pytest.approx(on_the_audit["tnr"], abs=1e-5)
     assert sharp["tnr_gain"] == pytest.approx(1 - in_force["tnr"])
     assert sharp["interval_width"] < in_force["interval_width"] < code["interval_width"]
     assert (sharp["cost_per_1k_usd"], code["cost_per_1k_usd"], in_force["cost_per_1k_usd"]) == (

@@ -64,7 +64,7 @@ def test_labels_outlive_their_files(issued):
     shutil.rmtree(issued.labels)
     shutil.rmtree(issued.traces)
     run_week(issued)
-    assert rate(issued) == before and before["n_labels"] == 60
+    assert rate(issued) == before and before["n_labels"] == 80
 
 
 def test_a_blank_is_skipped_before_the_last_label_and_waiting_after_it(issued):

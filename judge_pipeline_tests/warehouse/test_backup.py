@@ -81,4 +81,4 @@ def test_a_backup_after_a_killed_run_has_its_replies_and_the_result_that_analyst
     restored.settings_file.write_text(settings)
     run_week(restored)
     assert facts(restored, "SELECT raw_reply FROM judge_calls") == [{"raw_reply": "paid for"}]
-    assert rate(restored)["n_labels"] == 60
+    assert rate(restored)["n_labels"] == 80
