@@ -86,7 +86,7 @@ def test_a_full_disk_gives_a_message_and_keeps_the_last_result(issued):
     assert run.returncode == 1 and "Check space" in text and "Traceback" not in text
     assert published(issued) == old
     run_week(issued)
-    assert rate(issued)["n_labels"] == 60
+    assert rate(issued)["n_labels"] == 80
 
 
 @pytest.mark.parametrize("share", [0.001, 0.52])

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from judge_pipeline.analysis.groups import Counts, TrafficGroup
-from judge_pipeline.stats.label_error import nudges_into_range
+from judge_pipeline.stats.in_range import nudges_into_range
 
 
 def within_range(groups: Sequence[TrafficGroup]) -> list[TrafficGroup]:

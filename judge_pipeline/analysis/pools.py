@@ -8,7 +8,7 @@ from judge_pipeline.analysis.groups import IMPORTED, Counts, GroupKey, TrafficGr
 
 def with_pools(groups: Sequence[TrafficGroup], pool_names: Mapping[GroupKey, str]) -> list[TrafficGroup]:
     """Put each pool in the place of its members."""
-    alone = []
+    result = []
     pools = defaultdict(list)
     for group in groups:
         name = pool_names.get(group.key)
@@ -17,8 +17,11 @@ def with_pools(groups: Sequence[TrafficGroup], pool_names: Mapping[GroupKey, str
         if name and group.total("n_sampled") and not has_imports:
             pools[group.key._replace(model=name, logged_model=None)].append(group)
         else:
-            alone.append(group)
-    return [*alone, *(_pooled(key, members) for key, members in pools.items())]
+            result.append(group)
+    for key, members in pools.items():
+        is_one_model = len({member.key.model for member in members}) == 1
+        result += members if is_one_model else [_pooled(key, members)]
+    return result
 
 
 def _pooled(key: GroupKey, members: Sequence[TrafficGroup]) -> TrafficGroup:

@@ -68,7 +68,8 @@ def plan(
                 if not parts:
                     raise InputError(f"'{name}' is not a model, tier or policy of the latest week.")
                 if all(group.pool for group in parts[0].groups):
-                    raise InputError(f"{name} has {pool_note(parts[0].groups)}. To give it one, set labels.per_model.")
+                    advice = "To give it one, set labels.per_model as the only budget."
+                    raise InputError(f"{name} has {pool_note(parts[0].groups)}. {advice}")
                 heading(f"{each}: one week's interval for {name}")
                 _plan_width(
                     planner,
@@ -112,8 +113,19 @@ def _plan_width(
             say(f"Labelling the whole sample would not reach {100 * target:g} points. Raise sample.traces_per_model.")
             return
         chosen = budget_of(n)
-        say(f"For {100 * target:g} points, set labels: {{{'total' if shares_total else 'per_model'}: {n}}}.", "bold")
+        say(f"For {100 * target:g} points, {_setting_for(planner, chosen, today)}.", "bold")
     _print_places(planner, chosen)
+
+
+def _setting_for(planner: Planner, wanted: LabelBudget, today: LabelBudget) -> str:
+    labels = planner.settings.labels
+    if wanted.total is None:
+        alone = "" if (labels.total, labels.per_annotator) == (None, None) else " as the only budget"
+        return f"set labels: {{per_model: {wanted.per_model}}}{alone}"
+    if labels.per_annotator is None:
+        return f"set labels: {{total: {wanted.total}}}"
+    more = wanted.total - (today.total or 0)
+    return f"{'raise' if more >= 0 else 'lower'} labels.per_annotator by {abs(more)} rows over all annotators"
 
 
 def _print_places(planner: Planner, budget: LabelBudget) -> None:
@@ -171,7 +183,11 @@ def _plan_comparison(planner: Planner, row: Row, today: LabelBudget) -> None:
         n = least_enough(is_enough, min(sum(planner.counts(today).values()), planner.n_sampled), planner.n_sampled)
         say(
             f"- {weeks} more: "
-            + (f"labels: {{total: {n}}}" if n else "no number of labels, as Δ is too near the margin")
+            + (
+                _setting_for(planner, LabelBudget(total=n), today)
+                if n
+                else "no number of labels, as Δ is too near the margin"
+            )
         )
     # Above a high floor, a planned width would promise too much.
     if row["width_floor"] < (row["ci_high"] - row["ci_low"]) / 4:

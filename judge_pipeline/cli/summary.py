@@ -36,6 +36,11 @@ CHALLENGED = """
 FROM judge_comparisons WHERE n_items > 0
 QUALIFY bool_or(role = 'challenger') OVER (PARTITION BY criterion) ORDER BY criterion, role <> 'in force', name
 """
+POOLED_MODELS = """
+SELECT DISTINCT name FROM pass_rates
+WHERE week = $week AND level = 'model' AND theta IS NULL
+    AND name IN (SELECT model FROM observations WHERE week = $week AND pool IS NOT NULL) ORDER BY name
+"""
 UNPRICED = "SELECT model FROM judge_spend WHERE week = $week AND n_unpriced = n_calls"
 OVERDUE_PEOPLE = "SELECT DISTINCT annotator FROM sheets WHERE n_done < n_items AND issued_at < $due ORDER BY ALL"
 UNRESOLVED = """
@@ -65,6 +70,11 @@ def print_rates(warehouse: Store, project: Project, week: date) -> None:
     for row in rows:
         if row["level"] == "all" and row["reason"]:
             say(f"{row['criterion']}: {row['reason']}.")
+    if pooled := warehouse.column(POOLED_MODELS, week=week):
+        say(
+            f"Too small for a θ̂ of their own, and sampled together: {listed(pooled)}. "
+            "Group them under `tiers`, raise the budget, or set labels.per_model."
+        )
 
 
 def print_means(warehouse: Store, week: date) -> None:

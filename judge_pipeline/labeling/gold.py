@@ -48,8 +48,10 @@ latest AS (
         WHEN is_look AND count(*) OVER (PARTITION BY trace_id, criterion, rubric_version, annotator, role) > 1
             THEN annotator || ' (second look)'
         ELSE annotator
-    END AS reader
-    FROM each_read
+    END AS reader,
+    -- A label that was changed once everyone had read the item is no longer blind.
+    IF(last_sequence > max(first_sequence) FILTER (role = 'annotator') OVER item, first_label, label) AS blind_label
+    FROM each_read WINDOW item AS (PARTITION BY trace_id, criterion, rubric_version)
 ),
 draws AS (
     SELECT trace_id, criterion, rubric_version,
@@ -63,9 +65,13 @@ votes AS (
     SELECT trace_id, criterion, rubric_version,
         -- An adjudicator who is unsure leaves the item as the annotators left it.
         nullif(arg_max(label, last_sequence) FILTER (role = 'adjudicator'), 'unsure') AS ruling,
-        coalesce(list(label ORDER BY is_look, week, annotator) FILTER (role = 'annotator' AND label <> 'unsure'), [])
-            AS decided,
+        coalesce(list(label) FILTER (role = 'annotator' AND label <> 'unsure'), []) AS decided,
         list_mode(decided) AS commonest,
+        list({{'annotator': annotator, 'label': label}} ORDER BY is_look, week, annotator)
+            FILTER (role = 'annotator' AND label <> 'unsure') AS latest_reads,
+        list({{'annotator': annotator, 'label': blind_label}} ORDER BY is_look, week, annotator)
+            FILTER (role = 'annotator' AND blind_label <> 'unsure') AS blind_reads,
+        count(DISTINCT blind_label) FILTER (role = 'annotator' AND blind_label <> 'unsure') > 1 AS differed,
         arg_max_null(score, last_sequence) FILTER (role = 'adjudicator') AS ruled_score,
         avg(score) FILTER (role = 'annotator') AS mean_score,
         map_from_entries(list(DISTINCT (label, score))) AS score_of,
@@ -81,7 +87,9 @@ sealed AS (
     SELECT trace_id FROM audit_sample WHERE in_audit
     UNION SELECT trace_id FROM draws WHERE drawn IN ('random', 'by_label')
 )
-SELECT trace_id, criterion, rubric_version, week, drawn, labels, note, decided AS reads,
+SELECT trace_id, criterion, rubric_version, week, drawn, labels, note,
+    coalesce(IF(differed, blind_reads, latest_reads), []) AS reads,
+    ruling IS NOT NULL OR differed AND len(list_distinct(decided)) = 1 AS is_settled,
     CASE
         WHEN ruling IS NOT NULL THEN 'adjudicator'
         WHEN len(decided) = 0 THEN 'unsure'

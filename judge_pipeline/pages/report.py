@@ -23,6 +23,11 @@ SECTIONS = {
     "wins": "FROM win_rates WHERE week = $week ORDER BY criterion, model_a <> 'all', model_a, model_b",
     "ranking": "FROM model_rankings WHERE week = $week AND strength IS NOT NULL ORDER BY criterion, rank",
     "regret": "FROM routing_regret WHERE week = $week ORDER BY criterion, category <> 'all', category",
+    "readers": """FROM annotator_reads WHERE week = (SELECT max(week) FROM annotator_reads WHERE week <= $week)
+        ORDER BY annotator""",
+    "overturned": """FROM annotator_errors WHERE week <= $week AND overturn_rate IS NOT NULL
+        QUALIFY week = max(week) OVER (PARTITION BY criterion) ORDER BY criterion, label DESC""",
+    "risk_models": "FROM risk_models WHERE week = $week AND batch = 1 AND is_used ORDER BY criterion",
     "sheets": "FROM sheets WHERE week BETWEEN $week - 28 AND $week AND n_done < n_items ORDER BY week DESC, sheet",
     "problems": """FROM problems WHERE $week = (SELECT max(week) FROM traffic)
         ORDER BY severity = 'warning', stage, message""",

@@ -239,7 +239,12 @@ GOLD_LABELS = Table(
         text("split", "`test` (sealed), `train`, `dev`, or `held_out` where it shares a request with a test item."),
         Column("labels", "JSON", "Each person's own latest label, by name."),
         NOTE._replace(description="The adjudicator's note, else the annotators' notes."),
-        Column("reads", "VARCHAR[]", "The annotators' decided labels: the first, and then any second and third look."),
+        Column(
+            "reads",
+            "STRUCT(annotator VARCHAR, label VARCHAR)[]",
+            "The annotators' decided labels, with second looks last. Where they differed, as they were given blind.",
+        ),
+        flag("is_settled", "Whether it has a ruling, or people who differed have changed their labels to agree."),
     ),
     published=True,
 )

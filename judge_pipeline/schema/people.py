@@ -80,7 +80,7 @@ ANCHOR_FLIPS = Table(
 
 LABEL_ERRORS = Table(
     "label_errors",
-    "One row per labelled week and pass/fail criterion: how often one person's label is wrong. θ̂ allows for it.",
+    "One row per labelled week and pass/fail criterion: how often that week's first labels are wrong. θ̂ allows for it.",
     ("week", "criterion"),
     (
         WEEK,

@@ -1,199 +1,102 @@
-"""How often people's Pass and Fail are wrong, and what a label is worth once that is allowed for.
+"""How often each person's Pass and Fail are wrong, going by the items that were read again.
 
-Each read of an item is wrong with a chance that depends on the truth alone, apart from the other reads (Dawid and
-Skene, 1979). An adjudicator's ruling is the truth. Which items are read again may depend on their labels and verdicts.
+Each read is wrong with a chance that depends on its reader and the truth alone (Dawid and Skene, 1979). A ruling is the
+truth. Which items are read again may depend on their labels and verdicts.
 """
 
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
-from functools import cache, cached_property
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import expit, logit
 
-from judge_pipeline.stats.estimate import Estimate, Floats, tails
+from judge_pipeline.stats.estimate import Floats
 
-# The error rates that are considered. They lie evenly on the square-root scale, which makes Jeffreys' prior flat.
-RATES = 0.45 * ((np.arange(48) + 0.5) / 48) ** 2
-FALSE_PASS, FALSE_FAIL = np.meshgrid(RATES, RATES, indexing="ij")
+# Many short chains run side by side, which costs numpy little more than one.
+CHAINS, WARM_UP, KEPT = 40, 30, 25
 # Before any item is read twice, people are taken to be wrong on about one in twenty.
-LOG_PRIOR = 8 * (np.log1p(-FALSE_PASS) + np.log1p(-FALSE_FAIL))
-# The same for the true pass rate among a week's items with one verdict.
-PASS_RATES = np.sin((np.arange(40) + 0.5) / 40 * np.pi / 2) ** 2
+PRIOR_WRONG, PRIOR_RIGHT = 0.5, 8.5
+# A person is taken to be like the team as far as this many reads would show it.
+LIKENESS = 6
+LEAST_SHAPE = 0.1
+LEAST_RATE = 1e-5
+
+
+class Read(NamedTuple):
+    reader: str
+    passes: bool
 
 
 class Item(NamedTuple):
-    """`reads` are the annotators' decided labels in the order in which they were asked for, with Pass as True."""
+    """`reads` are the annotators' decided labels, in the order in which they were asked for."""
 
     verdict: str
-    reads: tuple[bool, ...]
+    reads: tuple[Read, ...]
     ruling: bool | None = None
 
     @property
     def shows_an_error(self) -> bool:
-        return len({*self.reads, self.ruling} - {None}) > 1
+        return len({*(read.passes for read in self.reads), self.ruling} - {None}) > 1
 
     @property
     def is_read_again(self) -> bool:
         return len(self.reads) + (self.ruling is not None) > 1
 
 
-class Worth(NamedTuple):
-    """What an item counts as, and how far the uncertainty in the error rates may move that."""
+class Rates(NamedTuple):
+    """Draws of the chance that a true Fail is labelled Pass, and of the chance that a true Pass is labelled Fail."""
 
-    value: float
-    shift: float
-
-
-def log_likelihood(items: Iterable[Item]) -> Floats:
-    """Return it for each pair of error rates, from one week's items. Each verdict has its own unknown pass rate."""
-    patterns: dict[str, Counter[tuple[int, int, bool | None]]] = defaultdict(Counter)
-    for item in items:
-        patterns[item.verdict][item.reads.count(True), item.reads.count(False), item.ruling] += 1
-    whole = np.zeros_like(LOG_PRIOR)
-    for counts in patterns.values():
-        by_pass_rate = np.zeros((len(PASS_RATES), *LOG_PRIOR.shape))
-        for pattern, count in counts.items():
-            by_pass_rate += count * _log_chance(*pattern)
-        highest = by_pass_rate.max(axis=0)
-        whole += highest + np.log(np.exp(by_pass_rate - highest).sum(axis=0))
-    return np.asarray(whole)
-
-
-@cache
-def _log_chance(n_pass: int, n_fail: int, ruling: bool | None) -> Floats:
-    if_pass = (ruling is not False) * (1 - FALSE_FAIL) ** n_pass * FALSE_FAIL**n_fail
-    if_fail = (ruling is not True) * FALSE_PASS**n_pass * (1 - FALSE_PASS) ** n_fail
-    rates = PASS_RATES[:, None, None]
-    return np.asarray(np.log(rates * if_pass + (1 - rates) * if_fail))
+    false_pass: Floats
+    false_fail: Floats
 
 
 class ErrorRates:
-    """What is known of the chance that a true Fail is labelled Pass, and that a true Pass is labelled Fail."""
+    """The posterior of everyone's error rates, by Gibbs sampling. Each week and verdict has its own pass rate."""
 
-    def __init__(self, log_likelihoods: Iterable[Floats]) -> None:
-        logs = LOG_PRIOR + sum(log_likelihoods)
-        weights = np.exp(logs - logs.max())
-        self._weights = weights / weights.sum()
+    def __init__(self, weeks: Sequence[Sequence[Item]], rng: np.random.Generator) -> None:
+        patterns = Counter((number, item) for number, items in enumerate(weeks) for item in items if item.reads)
+        self._readers = sorted({read.reader for _, item in patterns for read in item.reads})
+        self._n_items = np.array(list(patterns.values()))
+        self._passes = np.array([self._tally(item, True) for _, item in patterns])
+        self._fails = np.array([self._tally(item, False) for _, item in patterns])
+        self._certainty = np.array([{None: 0, True: np.inf, False: -np.inf}[item.ruling] for _, item in patterns])
+        classes = [(number, item.verdict) for number, item in patterns]
+        self._in_class = np.array([[own == each for each in sorted(set(classes))] for own in classes], dtype=float)
+        # Someone who has left says nothing of a newcomer.
+        latest = {read.reader for item in weeks[-1] for read in item.reads}
+        self._in_team = np.array([reader in latest or not latest for reader in self._readers], dtype=float)
+        self._draws = self._sample(rng)
 
-    def mean(self, values: Floats) -> float:
-        """Average something that is given for each pair of error rates."""
-        return float((self._weights * values).sum())
+    def of(self, readers: Iterable[str]) -> Rates:
+        """Return the mean rates of these readers, each of whom counts as often as they are named."""
+        counts = Counter(readers)
+        shares = np.array([counts[reader] for reader in self._readers]) / counts.total()
+        return Rates(self._draws.false_pass @ shares, self._draws.false_fail @ shares)
 
-    def deviation(self, values: Floats) -> float:
-        return float(self.mean((values - self.mean(values)) ** 2) ** 0.5)
+    def _tally(self, item: Item, passes: bool) -> list[int]:
+        return [item.reads.count(Read(reader, passes)) for reader in self._readers]
 
-    @cached_property
-    def false_pass(self) -> float:
-        return self.mean(FALSE_PASS)
+    def _sample(self, rng: np.random.Generator) -> Rates:
+        false_pass = false_fail = np.full((CHAINS, len(self._readers)), 0.05)
+        pass_rates = np.full((CHAINS, self._in_class.shape[1]), 0.5)
+        kept = []
+        for _ in range(WARM_UP + KEPT):
+            odds = logit(pass_rates) @ self._in_class.T + self._certainty
+            odds += np.log((1 - false_fail) / false_pass) @ self._passes.T
+            odds += np.log(false_fail / (1 - false_pass)) @ self._fails.T
+            true_passes = rng.binomial(self._n_items, expit(odds))
+            true_fails = self._n_items - true_passes
+            pass_rates = _beta(true_passes @ self._in_class + 0.5, true_fails @ self._in_class + 0.5, rng)
+            false_pass = self._draw_rates(true_fails @ self._passes, true_fails @ self._fails, rng)
+            false_fail = self._draw_rates(true_passes @ self._fails, true_passes @ self._passes, rng)
+            kept.append((false_pass, false_fail))
+        return Rates(*(np.concatenate(draws) for draws in zip(*kept[WARM_UP:], strict=True)))
 
-    @cached_property
-    def false_fail(self) -> float:
-        return self.mean(FALSE_FAIL)
-
-    def estimates(self, confidence: float) -> tuple[Estimate, Estimate]:
-        """Return the rate of false Passes and that of false Fails."""
-
-        def estimate(value: float, weights: Floats) -> Estimate:
-            below = weights.cumsum() - weights / 2
-            low, high = np.interp(tails(confidence), below, RATES, left=0)
-            return Estimate.holding(value, low, high)
-
-        false_pass = estimate(self.false_pass, self._weights.sum(axis=1))
-        false_fail = estimate(self.false_fail, self._weights.sum(axis=0))
-        return false_pass, false_fail
-
-
-def worth_of(items: Sequence[Item], errors: ErrorRates, usual_rates: Mapping[str, float]) -> dict[Item, Worth]:
-    """Give each item a value whose expectation is 1 for a true Pass and 0 for a true Fail.
-
-    The items must have been read again by one rule. The value is the chance that the item is a true Pass, stretched
-    until it is unbiased, so it can lie outside 0 to 1. `usual_rates` are the verdicts' pass rates, roughly. They decide
-    how noisy the values are, and cannot bias them: a new kind of failure counts in full.
-    """
-    worth = {item: Worth(float(item.ruling), 0) for item in items if not item.reads and item.ruling is not None}
-    read = [item for item in items if item.reads]
-    steps = _next_steps(read)
-    for verdict in {item.verdict for item in read}:
-        course = _Course(verdict, steps, errors, usual_rates[verdict])
-        own = [item for item in read if item.verdict == verdict]
-        chances = [course.final_chance(item) for item in own]
-        if_pass = course.expected(True)
-        if_fail = course.expected(False)
-        shift = errors.deviation((np.mean(chances) - if_fail) / (if_pass - if_fail))
-        lowest = errors.mean(if_fail)
-        reach = errors.mean(if_pass) - lowest
-        for item, chance in zip(own, chances, strict=True):
-            worth[item] = Worth((chance - lowest) / reach, shift)
-    return worth
+    def _draw_rates(self, n_wrong: Floats, n_right: Floats, rng: np.random.Generator) -> Floats:
+        team = _beta(n_wrong @ self._in_team + PRIOR_WRONG, n_right @ self._in_team + PRIOR_RIGHT, rng)[:, None]
+        return _beta(n_wrong + LIKENESS * team + LEAST_SHAPE, n_right + LIKENESS * (1 - team) + LEAST_SHAPE, rng)
 
 
-# Whether the judge gave a verdict, and the reads so far for and against it.
-State = tuple[bool, int, int]
-Steps = Mapping[State, Counter[str]]
-
-
-def _state(verdict: str, n_pass: int, n_fail: int) -> State:
-    if verdict == "fail":
-        return True, n_fail, n_pass
-    return verdict == "pass", n_pass, n_fail
-
-
-def _next_steps(items: Iterable[Item]) -> Steps:
-    """Count how often each state was followed by another read, a ruling, or nothing."""
-    steps: dict[State, Counter[str]] = defaultdict(Counter)
-    for item in items:
-        last_step = "nothing" if item.ruling is None else "ruling"
-        for n_reads in range(1, len(item.reads) + 1):
-            so_far = item.reads[:n_reads]
-            state = _state(item.verdict, so_far.count(True), so_far.count(False))
-            steps[state]["read" if n_reads < len(item.reads) else last_step] += 1
-    return dict(steps)
-
-
-class _Course:
-    """The ways in which an item with one verdict may be read and settled."""
-
-    def __init__(self, verdict: str, steps: Steps, errors: ErrorRates, usual_rate: float) -> None:
-        self._verdict, self._steps, self._errors, self._usual_rate = verdict, steps, errors, usual_rate
-        self._from_state = cache(self._expected_from)
-
-    def final_chance(self, item: Item) -> float:
-        if item.ruling is not None:
-            return float(item.ruling)
-        return self._chance_of_pass(item.reads.count(True), item.reads.count(False))
-
-    def expected(self, is_pass: bool) -> Floats:
-        """Return the expected final chance of an item with this truth, for each pair of error rates."""
-        return self._after_a_read(is_pass, 0, 0)
-
-    def _chance_of_pass(self, n_pass: int, n_fail: int) -> float:
-        false_pass, false_fail = self._errors.false_pass, self._errors.false_fail
-        if_pass = self._usual_rate * (1 - false_fail) ** n_pass * false_fail**n_fail
-        if_fail = (1 - self._usual_rate) * false_pass**n_pass * (1 - false_pass) ** n_fail
-        return if_pass / (if_pass + if_fail)
-
-    def _after_a_read(self, is_pass: bool, n_pass: int, n_fail: int) -> Floats:
-        says_pass = 1 - FALSE_FAIL if is_pass else FALSE_PASS
-        after_pass = self._from_state(is_pass, n_pass + 1, n_fail)
-        after_fail = self._from_state(is_pass, n_pass, n_fail + 1)
-        return np.asarray(says_pass * after_pass + (1 - says_pass) * after_fail)
-
-    def _expected_from(self, is_pass: bool, n_pass: int, n_fail: int) -> Floats | float:
-        steps = self._steps.get(_state(self._verdict, n_pass, n_fail), Counter(nothing=1))
-        expected: Floats | float = steps["nothing"] * self._chance_of_pass(n_pass, n_fail) + steps["ruling"] * is_pass
-        if steps["read"]:
-            expected = expected + steps["read"] * self._after_a_read(is_pass, n_pass, n_fail)
-        return expected / steps.total()
-
-
-def nudges_into_range(means: Floats, weights: Floats) -> Floats:
-    """Return what to add to each mean so that all lie from 0 to 1.
-
-    Cutting each off alone would bias their weighted mean, so what one loses the others gain, as far as they can.
-    """
-    wanted = np.clip(np.average(means, weights=weights), 0, 1)
-    # The weighted mean rises with a common offset, in straight lines between these.
-    corners = np.sort(np.concatenate([-means, 1 - means]))
-    reached = np.average(np.clip(means + corners[:, None], 0, 1), axis=1, weights=weights)
-    return np.asarray(np.clip(means + np.interp(wanted, reached, corners), 0, 1) - means)
+def _beta(above: Floats, below: Floats, rng: np.random.Generator) -> Floats:
+    return np.clip(rng.beta(above, below), LEAST_RATE, 1 - LEAST_RATE)

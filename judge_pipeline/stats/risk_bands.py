@@ -26,7 +26,7 @@ def band_edges(risks: Floats, traffic: Floats, n_bands: int) -> list[float]:
     for starts in combinations(np.flatnonzero(sizes)[1:].tolist(), n_bands - 1):
         band_sizes = np.add.reduceat(sizes, [0, *starts])
         means = np.add.reduceat(sums, [0, *starts]) / band_sizes
-        explained = band_sizes @ means**2
+        explained = float(band_sizes @ means**2)
         if explained > most_explained and (np.diff(means) >= LEAST_GAP).all():
             best, most_explained = starts, explained
     if not best and n_bands > 2:

@@ -117,7 +117,10 @@ def test_while_the_judge_is_down_the_run_fails_and_the_sheets_wait(tmp_path, ser
     server.respond = fail_wrong_answers
     code, text = cli(project, "run")
     assert code == 0 and "No price is known for openai/smol" in text
-    assert {row["stratum"] for row in facts(project, "FROM audit_sample")} == {"passes", "fails correct"}
+    assert {row["stratum"].removesuffix(", in doubt") for row in facts(project, "FROM audit_sample")} == {
+        "passes",
+        "fails correct",
+    }
 
 
 def test_a_model_whose_provider_is_known_by_its_address_gets_that_providers_key(keys):

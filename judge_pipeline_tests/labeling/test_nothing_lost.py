@@ -98,7 +98,7 @@ def test_an_absent_annotators_open_items_go_to_a_stand_in_under_their_own_name(i
     run_refresh(project)
     counts = query(project, "SELECT annotator, count(*) AS n FROM human_labels GROUP BY ALL ORDER BY ALL")
     assert [tuple(row.values()) for row in counts] == [("ana", 10), ("ben", 50), ("cho", 40)]
-    assert rate(project)["n_labels"] == 60 and query(project, "FROM sheets WHERE n_done < n_items") == []
+    assert rate(project)["n_labels"] == 80 and query(project, "FROM sheets WHERE n_done < n_items") == []
 
 
 @pytest.mark.slow

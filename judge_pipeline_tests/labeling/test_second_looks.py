@@ -15,6 +15,7 @@ from testbed.projects import (
     honest,
     issue_sheets,
     make_project,
+    problems,
     query,
     rate,
     read_sheet,
@@ -138,10 +139,39 @@ def test_theta_is_still_rogan_gladen_and_the_weighted_mean(with_slips):
 def test_each_persons_overturned_passes_and_fails_are_weighted_to_all_their_labels(with_slips):
     rows = query(with_slips, f"FROM annotator_errors WHERE week = '{WEEKS[3]}' AND criterion = 'correct'")
     assert len(rows) == 6 and all(row["ci_low"] <= row["overturn_rate"] <= row["ci_high"] for row in rows)
-    # Of labels on an audit with about 70% true Passes, these shares are wrong.
-    wrong = {"pass": 0.036, "fail": 0.17}
-    assert all(row["ci_low"] < wrong[row["label"]] < row["ci_high"] for row in rows)
-    assert all(row["overturn_rate"] < row["n_overturned"] / row["n_checked"] + 0.1 for row in rows)
+    wrong = query(
+        with_slips,
+        """SELECT annotator, label, avg(((label = 'pass') <> contains(output, 'right'))::INT) AS share
+        FROM human_labels JOIN traces USING (trace_id)
+        WHERE criterion = 'correct' AND kind IN ('audit', 'shared') GROUP BY ALL""",
+    )
+    shares = {(row["annotator"], row["label"]): row["share"] for row in wrong}
+    assert all(row["ci_low"] < shares[row["annotator"], row["label"]] < row["ci_high"] for row in rows)
+
+
+def test_slips_that_people_mend_after_a_difference_still_show_how_often_they_slip(issued):
+    fill_sheets(issued)
+    fill_sheets(issued, answer=slipping(0.2), who="ben")
+    run_refresh(issued)
+    (before,) = query(issued, "FROM label_errors")
+    disputed = {
+        row["input"] for row in query(issued, "FROM gold_labels JOIN traces USING (trace_id) WHERE label = 'disputed'")
+    }
+    fill_sheets(
+        issued, answer=lambda item: honest(item) if item["input"] in disputed else slipping(0.2)(item), who="ben"
+    )
+    run_refresh(issued)
+    (after,) = query(issued, "FROM label_errors")
+    assert after["n_differing"] == before["n_differing"] == len(disputed) > 0 and after["false_fail"] > 0
+    overturned = query(issued, "SELECT annotator, sum(n_overturned) AS n FROM annotator_errors GROUP BY 1 ORDER BY 1")
+    assert [row["n"] for row in overturned] == [0, len(disputed)]
+
+
+@pytest.mark.slow
+def test_low_agreement_is_reported_on_the_small_shared_set_of_a_small_budget(tmp_path):
+    project = make_project(tmp_path, annotators=["ana", "ben"], labels={"per_annotator": 60})
+    live(project, WEEKS[:4], slipping(0.25))
+    assert "agreed too little" in problems(project)
 
 
 def test_fewer_looks_are_asked_for_as_they_confirm_but_never_none():

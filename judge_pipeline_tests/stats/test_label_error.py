@@ -5,34 +5,40 @@ from hypothesis import strategies as st
 
 from judge_pipeline.stats.audited import audited_sum
 from judge_pipeline.stats.cells import Cell
-from judge_pipeline.stats.label_error import ErrorRates, Item, log_likelihood, nudges_into_range, worth_of
+from judge_pipeline.stats.estimate import Estimate
+from judge_pipeline.stats.in_range import nudges_into_range
+from judge_pipeline.stats.label_error import ErrorRates, Item, Read
+from judge_pipeline.stats.label_worth import worth_of
 
 USUAL = {"pass": 0.9, "fail": 0.25}
+# The chances of a false Pass and a false Fail. Ben reads a fifth of the items first.
+PEOPLE = {"ana": (0.03, 0.04), "ben": (0.3, 0.01)}
 
 
-def week(rng, n, looks, theta=0.9, false_pass=0.1, false_fail=0.04, is_ruled=False):
+def week(rng, n, looks, theta=0.85, is_ruled=False):
     """Return the truths and the items. `looks` are the chances of a second look at surprising labels and the rest."""
     truths, items = rng.random(n) < theta, []
     for truth in truths.tolist():
         passes = rng.random() < (0.95 if truth else 0.2)
-        reads = (rng.random(2) < (1 - false_fail if truth else false_pass)).tolist()
-        reads = reads[: 2 if rng.random() < looks[reads[0] == passes] else 1]
-        items.append(
-            Item("pass" if passes else "fail", tuple(reads), truth if is_ruled and len(set(reads)) > 1 else None)
-        )
+        names = ["ben", "ana"] if rng.random() < 0.2 else ["ana", "ben"]
+        reads = [Read(name, truth != (rng.random() < PEOPLE[name][truth])) for name in names]
+        reads = reads[: 2 if rng.random() < looks[reads[0].passes == passes] else 1]
+        ruling = truth if is_ruled and len({read.passes for read in reads}) > 1 else None
+        items.append(Item("pass" if passes else "fail", tuple(reads), ruling))
     return truths, items
 
 
 @pytest.fixture(scope="module")
 def errors():
     rng = np.random.default_rng(0)
-    return ErrorRates(log_likelihood(week(rng, 10_000, (1, 0.1))[1]) for _ in range(4))
+    return ErrorRates([week(rng, 10_000, (1, 0.1))[1] for _ in range(4)], rng)
 
 
-def test_both_error_rates_are_found_from_second_looks_that_nobody_settles(errors):
-    false_pass, false_fail = errors.estimates(0.95)
-    assert false_pass.holds(0.1) and false_pass.width < 0.05
-    assert false_fail.holds(0.04) and false_fail.width < 0.015
+@pytest.mark.parametrize("name", PEOPLE)
+def test_each_persons_error_rates_are_found_from_second_looks_that_nobody_settles(errors, name):
+    for draws, truth in zip(errors.of([name]), PEOPLE[name], strict=True):
+        estimate = Estimate.from_draws(draws.mean(), draws, 0.99)
+        assert estimate.holds(truth) and estimate.width < 0.1
 
 
 @pytest.mark.parametrize("looks", [(0, 0), (1, 0.1), (0.25, 0.025)])

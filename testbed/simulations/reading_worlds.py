@@ -89,6 +89,10 @@ def slipping(false_pass: float, false_fail: float) -> Reader:
     return read
 
 
+def only_ben_errs(trace: dict, name: str, rng: np.random.Generator) -> bool:
+    return slipping(0.3 * (name == "ben"), 0)(trace, name, rng)
+
+
 @cache
 def _nq301_labels() -> dict[tuple[str, str], bool]:
     labels = table("nq301", "labels").select("trace_id", "annotator", pl.col("label") == "pass")
@@ -116,6 +120,7 @@ LONG_TAIL = Simulated((0.76, 0.1, 0.06, 0.04, 0.03, 0.01), tnr=0.4, marked=0.8)
 EVOUNA = replayed(cache(evouna))
 NQ301 = replayed(cache(lambda: judged_and_labelled("nq301", "gpt-4")))
 NQ301_PEOPLE = ("annotator1", "annotator2")
+UNEQUAL = {"labels": {"per_annotator": {"ana": 200, "ben": 60}}}
 HOLDOUT = {"labels": {"total": 50}, "comparisons": [{"baseline": "holdout", "candidate": "current"}]}
 CASES = [
     Case("evouna", EVOUNA, ("ana", "ben"), is_public=True),
@@ -127,6 +132,13 @@ CASES = [
     Case("3% slips at θ 0.97", Simulated(theta=0.97), reader=slipping(0.03, 0.03)),
     Case("4% slips at θ 0.9, one person", Simulated(theta=0.9), ("ana",), slipping(0.04, 0.04)),
     Case("A quarter of Fails missed", reader=slipping(0.25, 0)),
+    Case(
+        "Of two unlike people, the lenient one reads less",
+        Simulated(theta=0.7),
+        ("ana", "ben"),
+        only_ben_errs,
+        settings=UNEQUAL,
+    ),
     Case("nq301", NQ301, NQ301_PEOPLE, nq301_reader, has_adjudicator=True, weeks=6, is_public=True),
     Case("nq301, with no rulings", NQ301, NQ301_PEOPLE, nq301_reader, weeks=6, is_public=True),
     Case(

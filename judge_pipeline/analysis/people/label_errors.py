@@ -7,12 +7,13 @@ from functools import cache
 from typing import NamedTuple
 
 from judge_pipeline.analysis.refresh import refresh, week_digests
-from judge_pipeline.analysis.result_rows import bounds
+from judge_pipeline.analysis.result_rows import bounds, generator
 from judge_pipeline.config.settings import Settings
 from judge_pipeline.schema.judging import COMPOSITE_PARTS
 from judge_pipeline.schema.people import LABEL_ERRORS, LABEL_VALUES, WEEKS_OF_ERRORS
-from judge_pipeline.stats.estimate import Floats
-from judge_pipeline.stats.label_error import ErrorRates, Item, log_likelihood, worth_of
+from judge_pipeline.stats.estimate import Estimate
+from judge_pipeline.stats.label_error import ErrorRates, Item, Read
+from judge_pipeline.stats.label_worth import worth_of
 from judge_pipeline.warehouse.rubrics import stored_rubrics
 from judge_pipeline.warehouse.store import Row, Store
 from judge_pipeline.warehouse.writers import Writer
@@ -27,7 +28,7 @@ IS_DECIDED = "drawn IN ('audit', 'shared') AND label <> 'unsure'"
 LABELLED_WEEKS = f"SELECT DISTINCT week, criterion, rubric_version FROM {ON_SHEETS} WHERE {IS_DECIDED} ORDER BY ALL"
 ITEMS = f"""
 SELECT trace_id, criterion, drawn, coalesce(verdict, 'unscored') AS verdict,
-    [each = 'pass' FOR each IN reads] AS reads, IF(decided_by = 'adjudicator', label = 'pass', NULL) AS ruling
+    [(each.annotator, each.label = 'pass') FOR each IN reads] AS reads, IF(is_settled, label = 'pass', NULL) AS ruling
 FROM {ON_SHEETS} LEFT JOIN (FROM verdicts WHERE week = $week) USING (week, trace_id, criterion, judge_version)
 WHERE week = $week AND {IS_DECIDED} AND list_contains($criteria, criterion) ORDER BY trace_id
 """
@@ -59,7 +60,7 @@ class Wording(NamedTuple):
 
 
 def build_label_errors(store: Store, settings: Settings) -> None:
-    history = History(store, settings.confidence)
+    history = History(store, settings)
     digests = week_digests(store, settings, WRITER)
     with store.transaction():
         refresh(store, LABEL_ERRORS, digests, history.error_rows)
@@ -71,8 +72,8 @@ def build_label_errors(store: Store, settings: Settings) -> None:
 class History:
     """The Pass and Fail labels of all weeks, each week loaded when it is first needed."""
 
-    def __init__(self, store: Store, confidence: float) -> None:
-        self._store, self._confidence = store, confidence
+    def __init__(self, store: Store, settings: Settings) -> None:
+        self._store, self._settings = store, settings
         rubrics = stored_rubrics(store)
         self._wordings: dict[date, list[Wording]] = defaultdict(list)
         for row in store.rows(LABELLED_WEEKS):
@@ -80,7 +81,6 @@ class History:
             if wording in rubrics and rubrics[wording].grading.has_pass_rate():
                 self._wordings[row["week"]].append(wording)
         self._labelled = cache(self._load)
-        self._log_likelihood = cache(self._find_log_likelihood)
         self._errors = cache(self._find_errors)
 
     def error_rows(self, week: date) -> Iterator[Row]:
@@ -93,9 +93,10 @@ class History:
                 "n_differing": sum(item.shows_an_error for item in items),
             }
             errors = self._errors(week, wording)
-            if errors:
-                false_pass, false_fail = errors.estimates(self._confidence)
-                row |= bounds(false_pass, "false_pass") | bounds(false_fail, "false_fail")
+            first_readers = [item.reads[0].reader for item in self._items(week, wording) if item.reads]
+            if errors and first_readers:
+                for name, draws in errors.of(first_readers)._asdict().items():
+                    row |= bounds(Estimate.from_draws(draws.mean(), draws, self._settings.confidence), name)
             elif row["n_read_again"]:
                 row["reason"] = "no two labels on an item have differed, so labels are taken as true"
             else:
@@ -121,7 +122,7 @@ class History:
         by_criterion = defaultdict(list)
         criteria = [wording.criterion for wording in self._wordings[week]]
         for row in self._store.rows(ITEMS, week=week, criteria=criteria):
-            item = Item(row["verdict"], tuple(row["reads"]), row["ruling"])
+            item = Item(row["verdict"], tuple(map(Read._make, row["reads"])), row["ruling"])
             by_criterion[row["criterion"]].append(Labelled(row["trace_id"], row["drawn"], item))
         return by_criterion
 
@@ -129,27 +130,24 @@ class History:
         return [each.item for each in self._labelled(week)[wording.criterion]]
 
     def _recent_weeks(self, week: date, wording: Wording) -> list[date]:
-        return [each for each, wordings in self._wordings.items() if each <= week and wording in wordings][
-            -WEEKS_OF_ERRORS:
-        ]
+        weeks = [each for each, wordings in self._wordings.items() if each <= week and wording in wordings]
+        return weeks[-WEEKS_OF_ERRORS:]
 
     def _recent_items(self, week: date, wording: Wording) -> list[Item]:
         return [item for each in self._recent_weeks(week, wording) for item in self._items(each, wording)]
-
-    def _find_log_likelihood(self, week: date, wording: Wording) -> Floats:
-        return log_likelihood(self._items(week, wording))
 
     def _find_errors(self, week: date, wording: Wording) -> ErrorRates | None:
         """Return None while nothing shows that anyone errs."""
         if not any(item.shows_an_error for item in self._recent_items(week, wording)):
             return None
-        return ErrorRates(self._log_likelihood(each, wording) for each in self._recent_weeks(week, wording))
+        weeks = [self._items(each, wording) for each in self._recent_weeks(week, wording)]
+        return ErrorRates(weeks, generator(self._settings.seed, week, wording))
 
 
 def _usual_rates(items: Sequence[Item]) -> dict[str, float]:
     first_labels = defaultdict(list)
     for item in items:
         if item.reads:
-            first_labels[item.verdict].append(item.reads[0])
+            first_labels[item.verdict].append(item.reads[0].passes)
     rates = {verdict: sum(labels) / len(labels) for verdict, labels in first_labels.items()}
     return {verdict: min(max(rate, LEAST_USUAL_RATE), 1 - LEAST_USUAL_RATE) for verdict, rate in rates.items()}

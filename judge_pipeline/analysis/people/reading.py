@@ -43,15 +43,16 @@ WITH recent AS (
         AND max(week) OVER (PARTITION BY criterion) = $week
 ),
 firsts AS (
-    SELECT recent.week, criterion, annotator, h.label, kind, verdict IS DISTINCT FROM h.label AS is_surprising,
-        len(reads) > 1 OR decided_by = 'adjudicator' AS is_checked, recent.label AS gold
+    SELECT recent.week, criterion, annotator, kind, len(reads) > 1 OR is_settled AS is_checked, recent.label AS gold,
+        [each.label FOR each IN reads IF each.annotator = h.annotator][1] AS given,
+        verdict IS DISTINCT FROM given AS is_surprising
     FROM recent JOIN human_labels h USING (trace_id, criterion, rubric_version)
     LEFT JOIN (FROM verdicts WHERE "order" IS NULL) USING (trace_id, criterion, judge_version)
-    WHERE kind IN ('audit', 'shared') AND h.label IN ('pass', 'fail')
+    WHERE kind IN ('audit', 'shared') AND given IN ('pass', 'fail')
 )
-SELECT criterion, annotator, label, kind, is_surprising, min(week) AS first_week, count(*) AS n_labels,
+SELECT criterion, annotator, given AS label, kind, is_surprising, min(week) AS first_week, count(*) AS n_labels,
     count(*) FILTER (is_checked) AS n_checked,
-    count(*) FILTER (is_checked AND gold <> label AND gold <> 'disputed') AS n_overturned,
+    count(*) FILTER (is_checked AND gold <> given AND gold <> 'disputed') AS n_overturned,
     count(*) FILTER (gold = 'disputed') AS n_open
 FROM firsts GROUP BY ALL ORDER BY ALL
 """

@@ -6,16 +6,21 @@ from judge_pipeline.formatting import reassign_words
 from judge_pipeline.warehouse.store import Row, Store
 from judge_pipeline.weeks import last_complete_week
 
+FEWEST_TO_DECIDE = 20
+
 
 @check
 def low_kappa(store: Store, settings: Settings) -> list[str]:
     """Chance-corrected agreement in the latest labelled week reaches the gate for `labels.purpose`."""
     rows = store.rows("""
-        SELECT *, count(DISTINCT week) OVER (PARTITION BY criterion, rubric_version) AS n_weeks
-        FROM annotator_agreement JOIN rubric_versions USING (criterion, rubric_version)
-        WHERE category = 'all' AND raters = 'all' AND n_items >= 2
-            AND statistic IN ('cohen_kappa', 'krippendorff_alpha')
-        QUALIFY row_number() OVER (PARTITION BY criterion ORDER BY number DESC, week DESC, statistic) = 1
+        WITH weekly AS (
+            FROM annotator_agreement JOIN rubric_versions USING (criterion, rubric_version)
+            WHERE category = 'all' AND raters = 'all' AND n_items >= 2
+                AND statistic IN ('cohen_kappa', 'krippendorff_alpha')
+            QUALIFY row_number() OVER (PARTITION BY criterion, number, week ORDER BY statistic) = 1
+        )
+        SELECT *, lag(value) OVER (PARTITION BY criterion, number ORDER BY week) AS value_before FROM weekly
+        QUALIFY row_number() OVER (PARTITION BY criterion ORDER BY number DESC, week DESC) = 1
         ORDER BY criterion
     """)
     gate = settings.labels.kappa_gate
@@ -28,9 +33,11 @@ def low_kappa(store: Store, settings: Settings) -> list[str]:
 
 
 def _falls_short(agreement: Row, settings: Settings) -> bool:
-    """A shared set that has shrunk falls short by chance too often. If it does, the next one is full and decides."""
-    has_shrunk = agreement["n_items"] < settings.labels.shared_set / 2 and agreement["n_weeks"] > 2
-    return bool(agreement["ci_high" if has_shrunk else "value"] < settings.labels.kappa_gate)
+    """A small shared set falls short by chance too often. After a good week, it must do so clearly."""
+    gate = settings.labels.kappa_gate
+    was_good = agreement["value_before"] is not None and agreement["value_before"] >= gate
+    is_small = agreement["n_items"] < FEWEST_TO_DECIDE
+    return bool(agreement["ci_high" if is_small and was_good else "value"] < gate)
 
 
 @check

@@ -14,7 +14,7 @@ from judge_pipeline.defs.week_choice import weeks_worth_sheets
 from judge_pipeline.judging import weekly
 from judge_pipeline.judging.stops import judging_stopped
 from judge_pipeline.labeling.draw import audit, second_looks, shared_set
-from judge_pipeline.labeling.draw.workload import next_labelled_week
+from judge_pipeline.labeling.draw.workload import rests_because_of
 from judge_pipeline.labeling.sheets import items
 from judge_pipeline.labeling.sheets.sheet_files import write_sheets
 from judge_pipeline.traces.sample import sampling
@@ -93,8 +93,8 @@ def _draw_and_issue(context: Context, projects: JudgeProjects, week: date) -> Ev
     if _is_catching_up(context) and week not in weeks_worth_sheets(store, project.settings):
         context.log.info(f"The week of {week} gets no sheets in a backfill. To have them, run that week alone.")
         return
-    if (labelled := next_labelled_week(store, project.settings, week)) != week:
-        context.log.info(f"By labels.every_weeks, the week of {week} gets no sheets. That of {labelled} will.")
+    if labelled := rests_because_of(store, project.settings, week):
+        context.log.info(f"By labels.every_weeks, the week of {week} gets no sheets: that of {labelled} has them.")
         # Such a week is done, and the steps after these must still run.
         for writer in (second_looks.WRITER, audit.WRITER, shared_set.WRITER, items.WRITER):
             with projects.open(context, writer) as step:

@@ -155,7 +155,7 @@ class Readers:
 
     def take(self, item: ReadItem) -> str | None:
         """Return None where nobody can. A difference then waits for the adjudicator."""
-        others = [name for name in self._room if name not in item.readers]
+        others = [name for name in self._room if name not in item.readers and self._room[name]]
         if not others and item.next_look == 2:
             others = list(self._room)
         free = [name for name in others if self._asked[name] < self._room[name]]

@@ -28,15 +28,15 @@ WHERE kind = 'shared' AND NOT skipped
 QUALIFY dense_rank() OVER (PARTITION BY criterion, rubric_version ORDER BY week DESC) <= {WEEKS_OF_AGREEMENT}
 ORDER BY ALL
 """
-NEARBY_AUDIT = "SELECT max(week) FROM audit_sample WHERE in_audit AND week BETWEEN $since AND $week"
+NEARBY_AUDITS = "SELECT DISTINCT week FROM audit_sample WHERE in_audit AND week BETWEEN $first AND $last"
 SECOND_LOOKS = "SELECT (annotator, count(*)) FROM second_looks WHERE week = $week GROUP BY annotator"
 
 
-def next_labelled_week(store: Store, settings: Settings, week: date) -> date:
-    """Return the week itself, unless `labels.every_weeks` gives it a rest."""
-    pause = settings.labels.every_weeks * WEEK
-    last: date | None = store.value(NEARBY_AUDIT, since=week - pause + WEEK, week=week)
-    return week if last is None or last == week else last + pause
+def rests_because_of(store: Store, settings: Settings, week: date) -> date | None:
+    """Return the labelled week that is too near for this one to get sheets, by `labels.every_weeks`."""
+    reach = (settings.labels.every_weeks - 1) * WEEK
+    labelled: list[date] = store.column(NEARBY_AUDITS, first=week - reach, last=week + reach)
+    return None if week in labelled else min(labelled, default=None)
 
 
 def within_rows(settings: Settings, annotator: str, wanted: int, most: float) -> int:
