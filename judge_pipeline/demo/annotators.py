@@ -28,7 +28,7 @@ def return_sheets(project: Project, week: date, truth: pl.DataFrame, lenient: bo
         items, who = list(csv.DictReader(io.StringIO(sheet.read_text("utf-8-sig")))), sheet.stem.partition("-")[0]
         for item in items:
             faults, rng = _faults(by_text[item["input"], item["output"]]), random.Random(item["item_id"])
-            if lenient and who == TURNS_LENIENT and "guarantee" not in item["output"]:
+            if lenient and who == TURNS_LENIENT:
                 faults.pop("promise", None)
             for name, rubric in project.settings.rubrics.items():
                 if name in item:

@@ -16,7 +16,7 @@ from judge_pipeline.warehouse.writers import Writer
 
 WRITER = Writer(
     writes=(ANNOTATOR_ERRORS, ANNOTATOR_READS),
-    reads=("human_labels", "gold_labels", "verdicts", "versions_in_force"),
+    reads=("human_labels", "gold_labels", "second_looks", "verdicts", "versions_in_force"),
 )
 
 # A ruling is on a trace of any week, and counts in that trace's.
@@ -33,7 +33,8 @@ SELECT week, annotator, count(*) AS n_read,
     count(*) FILTER (kind = 'ruling') AS n_rulings
 FROM rows GROUP BY ALL
 """
-# Labels of one week and kind that are alike in being surprising had the same chance of being read again.
+# Labels had like chances of being read again if they were considered for the same reason. That reason may lie in
+# another criterion, so being surprising on this one is kept apart.
 FIRST_LABELS = f"""
 WITH recent AS (
     SELECT g.*, judge_version FROM gold_labels g JOIN versions_in_force USING (week, criterion, rubric_version)
@@ -43,14 +44,15 @@ WITH recent AS (
         AND max(week) OVER (PARTITION BY criterion) = $week
 ),
 firsts AS (
-    SELECT recent.week, criterion, annotator, kind, len(reads) > 1 OR is_settled AS is_checked, recent.label AS gold,
+    SELECT recent.week, criterion, annotator, kind, why, len(reads) > 1 OR is_settled AS is_checked, recent.label AS gold,
         [each.label FOR each IN reads IF each.annotator = h.annotator][1] AS given,
         verdict IS DISTINCT FROM given AS is_surprising
     FROM recent JOIN human_labels h USING (trace_id, criterion, rubric_version)
     LEFT JOIN (FROM verdicts WHERE "order" IS NULL) USING (trace_id, criterion, judge_version)
+    LEFT JOIN (SELECT trace_id, why FROM second_looks WHERE look = 2) USING (trace_id)
     WHERE kind IN ('audit', 'shared') AND given IN ('pass', 'fail')
 )
-SELECT criterion, annotator, given AS label, kind, is_surprising, min(week) AS first_week, count(*) AS n_labels,
+SELECT criterion, annotator, given AS label, kind, why, is_surprising, min(week) AS first_week, count(*) AS n_labels,
     count(*) FILTER (is_checked) AS n_checked,
     count(*) FILTER (is_checked AND gold <> given AND gold <> 'disputed') AS n_overturned,
     count(*) FILTER (gold = 'disputed') AS n_open

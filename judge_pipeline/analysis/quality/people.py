@@ -1,5 +1,7 @@
 """Checks on the annotators and their rubrics."""
 
+from math import isclose
+
 from judge_pipeline.analysis.quality.check import check
 from judge_pipeline.config.settings import Settings
 from judge_pipeline.formatting import reassign_words
@@ -19,25 +21,33 @@ def low_kappa(store: Store, settings: Settings) -> list[str]:
                 AND statistic IN ('cohen_kappa', 'krippendorff_alpha')
             QUALIFY row_number() OVER (PARTITION BY criterion, number, week ORDER BY statistic) = 1
         )
-        SELECT *, lag(value) OVER (PARTITION BY criterion, number ORDER BY week) AS value_before FROM weekly
+        SELECT *, weighted_avg(value, n_items) OVER lately AS value_lately FROM weekly
+        WINDOW lately AS (PARTITION BY criterion, number ORDER BY week ROWS 3 PRECEDING)
         QUALIFY row_number() OVER (PARTITION BY criterion ORDER BY number DESC, week DESC) = 1
         ORDER BY criterion
     """)
     gate = settings.labels.kappa_gate
     return [
         f"{row['criterion']}: annotators agreed too little in the week of {row['week']} ({row['statistic']} "
-        f"{row['value']:.2f} on {row['n_items']} items, below {gate}). See why with `judge-pipeline align`."
+        f"{row['value']:.2f} on {row['n_items']} items{_lately(row)}; {gate} is asked). "
+        "See why with `judge-pipeline align`."
         for row in rows
         if row["criterion"] in settings.criteria and row["value"] is not None and _falls_short(row, settings)
     ]
 
 
 def _falls_short(agreement: Row, settings: Settings) -> bool:
-    """A small shared set falls short by chance too often. After a good week, it must do so clearly."""
+    """A small shared set passes or fails by chance, so the last four decide unless it clearly falls short."""
     gate = settings.labels.kappa_gate
-    was_good = agreement["value_before"] is not None and agreement["value_before"] >= gate
-    is_small = agreement["n_items"] < FEWEST_TO_DECIDE
-    return bool(agreement["ci_high" if is_small and was_good else "value"] < gate)
+    if agreement["n_items"] >= FEWEST_TO_DECIDE:
+        return bool(agreement["value"] < gate)
+    return bool(min(agreement["ci_high"], agreement["value_lately"]) < gate)
+
+
+def _lately(agreement: Row) -> str:
+    if agreement["n_items"] >= FEWEST_TO_DECIDE or isclose(agreement["value_lately"], agreement["value"]):
+        return ""
+    return f", and {agreement['value_lately']:.2f} with the weeks before"
 
 
 @check
