@@ -91,7 +91,7 @@ RISK_MODELS = Table(
         text("features", "What the best of the models goes by."),
         number("error", "Its mean squared error on held-out labels."),
         number("error_by_verdict", "The same going by the verdict and the model alone."),
-        number("gain", "1 − `error` / `error_by_verdict`: roughly the share of labels that it can save."),
+        number("gain", "1 − `error` / `error_by_verdict`. The share of labels that it saves is smaller."),
         flag("is_used", "Whether the draw was stratified by it."),
         text("reason", "Why not."),
         text("digest", "A digest of its weights. Its prediction for each trace is in `audit_sample`."),

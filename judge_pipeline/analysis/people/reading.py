@@ -44,7 +44,8 @@ WITH recent AS (
         AND max(week) OVER (PARTITION BY criterion) = $week
 ),
 firsts AS (
-    SELECT recent.week, criterion, annotator, kind, why, len(reads) > 1 OR is_settled AS is_checked, recent.label AS gold,
+    SELECT recent.week, criterion, annotator, kind, why, recent.label AS gold,
+        len(reads) > 1 OR is_settled AS is_checked,
         [each.label FOR each IN reads IF each.annotator = h.annotator][1] AS given,
         verdict IS DISTINCT FROM given AS is_surprising
     FROM recent JOIN human_labels h USING (trace_id, criterion, rubric_version)
@@ -52,7 +53,8 @@ firsts AS (
     LEFT JOIN (SELECT trace_id, why FROM second_looks WHERE look = 2) USING (trace_id)
     WHERE kind IN ('audit', 'shared') AND given IN ('pass', 'fail')
 )
-SELECT criterion, annotator, given AS label, kind, why, is_surprising, min(week) AS first_week, count(*) AS n_labels,
+SELECT criterion, annotator, given AS label, kind, why, is_surprising, min(week) AS first_week,
+    count(*) AS n_labels,
     count(*) FILTER (is_checked) AS n_checked,
     count(*) FILTER (is_checked AND gold <> given AND gold <> 'disputed') AS n_overturned,
     count(*) FILTER (gold = 'disputed') AS n_open

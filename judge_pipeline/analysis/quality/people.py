@@ -21,7 +21,8 @@ def low_kappa(store: Store, settings: Settings) -> list[str]:
                 AND statistic IN ('cohen_kappa', 'krippendorff_alpha')
             QUALIFY row_number() OVER (PARTITION BY criterion, number, week ORDER BY statistic) = 1
         )
-        SELECT *, weighted_avg(value, n_items) OVER lately AS value_lately FROM weekly
+        SELECT *, sum(value * n_items) OVER lately / sum(n_items) FILTER (value IS NOT NULL) OVER lately AS value_lately
+        FROM weekly
         WINDOW lately AS (PARTITION BY criterion, number ORDER BY week ROWS 3 PRECEDING)
         QUALIFY row_number() OVER (PARTITION BY criterion ORDER BY number DESC, week DESC) = 1
         ORDER BY criterion

@@ -91,14 +91,15 @@ def _draw_and_issue(context: Context, projects: JudgeProjects, week: date) -> Ev
         return
     project, store = projects.hold(folder_of(context))
     if _is_catching_up(context) and week not in weeks_worth_sheets(store, project.settings):
-        context.log.info(f"The week of {week} gets no sheets in a backfill. To have them, run that week alone.")
+        if items.has_first_sheets(store, week):
+            yield from _report_as_issued(context, projects, week)
+        else:
+            context.log.info(f"The week of {week} gets no sheets in a backfill. To have them, run that week alone.")
         return
     if labelled := rests_because_of(store, project.settings, week):
         context.log.info(f"By labels.every_weeks, the week of {week} gets no sheets: that of {labelled} has them.")
         # Such a week is done, and the steps after these must still run.
-        for writer in (second_looks.WRITER, audit.WRITER, shared_set.WRITER, items.WRITER):
-            with projects.open(context, writer) as step:
-                yield from step.week_results(week)
+        yield from _report_as_issued(context, projects, week)
         return
     if _is_selected(context, SECOND_LOOKS):
         with projects.open(context, second_looks.WRITER) as step:
@@ -120,6 +121,14 @@ def _draw_and_issue(context: Context, projects: JudgeProjects, week: date) -> Ev
             items.deal_items(step.store, step.settings, week)
             write_sheets(step.store, step.project, week)
         yield from step.week_results(week)
+
+
+def _report_as_issued(context: Context, projects: JudgeProjects, week: date) -> Events:
+    """Report the week's draws and sheets as they stand, and draw nothing."""
+    for writer in (second_looks.WRITER, audit.WRITER, shared_set.WRITER, items.WRITER):
+        with projects.open(context, writer) as step:
+            results = list(step.week_results(week))
+        yield from results
 
 
 def _is_selected(context: Context, specs: Sequence[dg.AssetSpec]) -> bool:
