@@ -159,6 +159,7 @@ def test_linked_folders_are_read_once_and_an_unmounted_one_stops_the_run(tmp_pat
     assert (rate(project)["n_traces"], rate(project)["n_judged"]) == (40, 40)
 
 
+@pytest.mark.slow
 def test_too_little_memory_gives_a_message(issued, cli, monkeypatch):
     def spend_memory(store, _):
         store.execute("SET memory_limit = '20MB'; SELECT list(i) FROM range(10_000_000) AS each(i)")

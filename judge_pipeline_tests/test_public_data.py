@@ -47,6 +47,7 @@ def replay(name, project):
 
 @needs_shared
 @pytest.mark.parametrize(("name", "n_rows", "widest"), [("evouna", 10, 0.105), ("nq301", 24, 0.2)])
+@pytest.mark.slow
 def test_a_replay_is_audited_and_holds_the_truth(tmp_path, name, n_rows, widest):
     rows = replay(name, Project(tmp_path))
     assert [row["basis"] for row in rows] == ["audited"] * n_rows
@@ -139,6 +140,7 @@ def test_pandalms_kappas_are_the_published_ones_and_its_models_are_ranked(tmp_pa
 
 
 @needs_shared
+@pytest.mark.slow
 def test_summevals_alphas_and_spearman_values_are_those_of_its_source(tmp_path):
     scale = {"kind": "score", "levels": dict.fromkeys(range(1, 6), ""), "judge": {"recorded": "gpt-4o"}}
     project = imported(

@@ -135,6 +135,7 @@ def test_unlabelled_traffic_counts_in_the_whole_and_gives_its_own_slices_no_numb
     assert 0 < abs(theta - mean) < 2 / 302
 
 
+@pytest.mark.slow
 def test_a_carried_week_has_no_weights(tmp_path):
     project = make_project(tmp_path, labels=FEW_READS)
     audit(project, WEEK, answers("a", 300, 0.8))
@@ -214,6 +215,7 @@ def test_the_weighted_mean_of_preferences_is_the_win_rate(tmp_path):
     assert len(means) == 3 and means == [pytest.approx(row, abs=1e-9) for row in win_rates]
 
 
+@pytest.mark.slow
 def test_only_the_week_whose_inputs_changed_is_built_again(tmp_path, monkeypatch):
     project = make_project(tmp_path, labels=FEW_READS)
     for week in WEEKS[:2]:

@@ -57,6 +57,7 @@ def test_a_rerun_changes_nothing(issued):
     assert published(issued) == before
 
 
+@pytest.mark.slow
 def test_the_next_week_is_carried_and_a_new_model_inherits_nothing(issued):
     audited(issued)
     write_traces(issued, WEEKS[1], models=("small", "large", "new"))
@@ -68,6 +69,7 @@ def test_the_next_week_is_carried_and_a_new_model_inherits_nothing(issued):
     assert whole["ci_high"] - whole["ci_low"] > 1 / 3 and "new" in whole["reason"]
 
 
+@pytest.mark.slow
 def test_late_labels_go_to_their_own_week_and_reach_later_ones(issued):
     write_traces(issued, WEEKS[1])
     run_week(issued, WEEKS[1])
@@ -75,6 +77,7 @@ def test_late_labels_go_to_their_own_week_and_reach_later_ones(issued):
     assert [rate(issued, week=week)["basis"] for week in WEEKS[:2]] == ["audited", "carried"]
 
 
+@pytest.mark.slow
 def test_a_new_judge_is_carried_on_old_labels_and_old_weeks_keep_theirs(issued):
     audited(issued)
     before = rate(issued)
@@ -87,6 +90,7 @@ def test_a_new_judge_is_carried_on_old_labels_and_old_weeks_keep_theirs(issued):
     assert (after["basis"], after["theta"]) == ("carried", pytest.approx(0.8))
 
 
+@pytest.mark.slow
 def test_roll_ups_weigh_true_traffic_and_report_its_cost_and_latency(tmp_path):
     project = make_project(tmp_path, sample={"traces_per_model": 40}, tiers={"cheap": ["sm*"]})
     write_traces(
@@ -158,6 +162,7 @@ def test_policies_are_compared_over_their_weeks_with_cost_beside_quality(tmp_pat
     assert (second["baseline_cost_per_1k_usd"], second["candidate_cost_per_1k_usd"]) == pytest.approx((4, 1))
 
 
+@pytest.mark.slow
 def test_low_agreement_drift_and_unscored_verdicts_are_flagged(issued):
     audited(issued)
     assert not query(issued, "FROM problems WHERE stage IN ('low_kappa', 'annotator_drift', 'unscored_share')")
@@ -186,6 +191,7 @@ def test_a_correction_keeps_how_the_item_was_drawn(tmp_path):
     assert (rate(project)["n_labels"], rate(project)["theta"]) == (100, pytest.approx(0.81, abs=0.01))
 
 
+@pytest.mark.slow
 def test_an_export_made_again_does_not_move_its_labels_to_a_new_rubric(tmp_path):
     project = make_project(tmp_path)
     write_traces(project, models=["m"])
@@ -198,6 +204,7 @@ def test_an_export_made_again_does_not_move_its_labels_to_a_new_rubric(tmp_path)
     assert "again.csv, row 2: cy labelled this trace under another wording" in problems(project)
 
 
+@pytest.mark.slow
 def test_a_models_first_few_labels_do_not_replace_its_carried_rate(issued):
     audited(issued)
     write_traces(issued, WEEKS[1])

@@ -60,6 +60,7 @@ def answer(request, model, **more):
     } | more
 
 
+@pytest.mark.slow
 def test_a_shadow_policy_is_paired_by_request_and_is_never_served_traffic(tmp_path):
     project = make_project(tmp_path, labels={"per_model": 80})
     rows = [answer(i, "large", policy="usual", arm="routed") for i in range(400)]
@@ -91,6 +92,7 @@ def test_a_shadow_policy_may_differ_in_more_than_its_routing(tmp_path, routing_o
     assert query(project, "FROM policy_comparisons")[0]["delta"] == pytest.approx(delta)
 
 
+@pytest.mark.slow
 def test_a_sweep_gives_a_frontier_and_the_routers_errors_add_up(tmp_path):
     policies = {
         "sweep": {"model": BY_LEVEL, "thresholds": [-1, 6, 9]},
@@ -122,6 +124,7 @@ def test_a_sweep_gives_a_frontier_and_the_routers_errors_add_up(tmp_path):
     assert {request[-1] for request in errors["under_routed"]["examples"]} == {"7"}
 
 
+@pytest.mark.slow
 def test_a_random_slice_is_weighted_by_its_chances_and_refuses_what_it_never_tried(tmp_path):
     policies = {
         "large": {"model": "'large'", "baseline": "IF(level < 9, 'small', 'large')"},
@@ -214,6 +217,7 @@ def test_a_total_budget_goes_to_the_model_with_the_traffic(tmp_path):
     assert [row["n"] for row in drawn] == [124, 26]
 
 
+@pytest.mark.slow
 def test_the_gate_passes_only_fresh_audited_results_that_clear_the_bound(issued, cli):
     def gate(*words):
         return cli(issued, "gate", *words).code
@@ -250,6 +254,7 @@ def test_a_planned_width_is_reached_on_average():
 
 
 @needs_shared
+@pytest.mark.slow
 def test_a_sweep_on_evouna_holds_the_truth(tmp_path):
     figures = what_if.one_run(what_if.traffic(), tmp_path, seed=0)
     low, high, truth = np.array([row for rows in figures.values() for row in rows]).T

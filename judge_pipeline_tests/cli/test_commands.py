@@ -6,6 +6,7 @@ from judge_pipeline.project import Project
 from testbed.projects import WEEK, WEEKS, fill_sheets, make_project, query, rate, write_traces
 
 
+@pytest.mark.slow
 def test_a_new_project_says_what_it_lacks(tmp_path, cli):
     project = Project(tmp_path / "new")
     assert cli(project, "run") == (2, cli(project, "status").text) and not project.root.exists()

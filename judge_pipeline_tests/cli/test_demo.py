@@ -19,6 +19,7 @@ def demo(tmp_path_factory):
     return project, subprocess.run(command, capture_output=True, text=True)
 
 
+@pytest.mark.slow
 def test_the_demo_tells_its_story_and_can_be_run_again(demo, cli):
     project, first_run = demo
     code, text = first_run.returncode, first_run.stdout
@@ -54,11 +55,13 @@ def test_the_tutorial_takes_a_vague_criterion_to_gold(demo, cli, tmp_path, monke
     assert json.loads((project.root / "gold.jsonl").read_text().splitlines()[0])["criterion"] == "good"
 
 
+@pytest.mark.slow
 def test_each_of_the_queries_in_the_docs_returns_rows(demo):
     queries = re.findall(r"```sql\n(.*?)```", (ROOT / "docs/queries.md").read_text(), re.DOTALL)
     assert [bool(query(demo[0], sql)) for sql in queries] == [True] * 12
 
 
+@pytest.mark.slow
 def test_the_report_opens_offline_with_decisions_first_and_every_chart(demo, page):
     requested = []
     page.on("request", lambda request: requested.append(request.url))
@@ -68,6 +71,7 @@ def test_the_report_opens_offline_with_decisions_first_and_every_chart(demo, pag
     assert "cost_saver against quality_first" in page.inner_text("h3")
 
 
+@pytest.mark.slow
 def test_plan_reaches_a_width_and_speaks_to_a_comparison(demo, cli):
     text = cli(demo[0], "plan", "--criterion", "correct", "--width", "0.12").text
     total = int(re.search(r"total: (\d+)", text)[1])

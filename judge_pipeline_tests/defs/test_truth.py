@@ -98,6 +98,7 @@ def test_a_typo_in_the_settings_is_the_failures_first_line(issued, instance):
     assert errors and all("pipeline.yaml" in error.message.splitlines()[0] for error in errors)
 
 
+@pytest.mark.slow
 def test_a_week_whose_judge_was_stopped_is_sampled_but_not_judged(tmp_path, instance):
     judge = criterion(model="openai/judge", api_base="http://127.0.0.1:9", api_key_env="NO_SUCH_KEY")
     project = make_project(tmp_path, criteria={"correct": judge})

@@ -46,6 +46,7 @@ def test_the_limit_on_calls_holds_across_workers(cluster, tmp_path, server):
     assert len(server.calls) == rate(project)["n_judged"] == 37
 
 
+@pytest.mark.slow
 def test_the_budget_is_passed_only_by_the_calls_in_flight(cluster, tmp_path, server):
     project = project_on(cluster.scheduler_address, tmp_path, server, 100, budget_usd=0.002)
     run_week(project)

@@ -53,6 +53,7 @@ def test_one_budget_follows_the_traffic_and_small_models_are_sampled_together(tm
     assert "set labels.per_model" in cli(project, "plan", "--name", "tail-0").text
 
 
+@pytest.mark.slow
 def test_a_tiny_tier_and_a_tiny_side_get_labels_of_their_own(tmp_path):
     project = make_project(tmp_path, tiers={"cheap": ["tail-*"]}, labels={"shared_set": 0})
     write_traces(project, n=60, models=LONG_TAIL, policy=lambda i: "holdout" if i % 50 == 0 else "current")

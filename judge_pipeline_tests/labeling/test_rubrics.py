@@ -132,6 +132,7 @@ def test_a_pair_that_echoes_the_judge_is_flagged(issued):
     assert "ana and ben each matched the judge" in problems(issued)
 
 
+@pytest.mark.slow
 def test_leniency_towards_one_tier_shows_with_its_items(tmp_path):
     project = make_project(tmp_path, labels={"anchors": 30})
     for week in WEEKS[:2]:

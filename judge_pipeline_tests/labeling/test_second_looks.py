@@ -66,6 +66,7 @@ def test_surprising_and_unsure_labels_and_a_share_of_the_rest_go_to_someone_else
     assert not query(issued, "FROM gold_labels WHERE drawn = 'audit' AND label = 'unsure'")
 
 
+@pytest.mark.slow
 def test_one_person_reads_again_and_their_difference_waits_for_the_adjudicator(tmp_path):
     project = make_project(tmp_path, labels={"total": 40, "shared_set": 0})
     live(project, WEEKS[:1], lambda item: "Pass", n=50)

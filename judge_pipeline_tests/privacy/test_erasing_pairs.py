@@ -1,3 +1,5 @@
+import pytest
+
 from judge_pipeline_tests.privacy.searching import files_with
 from testbed.projects import WEEK, criterion, fill_sheets, make_project, query, run_week, write_csv, write_traces
 
@@ -15,6 +17,7 @@ def write_pairs(project, name, n):
     write_csv(project.verdicts / f"{name}.csv", verdicts)
 
 
+@pytest.mark.slow
 def test_a_pair_that_is_erased_by_its_first_answer_before_it_is_sampled_only_widens_the_win_rate(tmp_path, cli):
     project = make_project(tmp_path, criteria=BETTER)
     write_pairs(project, "early", 40)

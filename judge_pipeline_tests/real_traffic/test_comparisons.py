@@ -54,6 +54,7 @@ def test_a_candidate_that_collapses_after_ten_good_weeks_fails_the_gate_from_the
         assert code == 1 and f"it fell in the week of {WEEKS[10]}" in text and "in the latest week alone" in text
 
 
+@pytest.mark.slow
 def test_a_collapse_shows_in_the_verdicts_before_any_label_is_back(good_weeks, cli):
     export(good_weeks, "bad", policies(WEEKS[10], 0.6))
     run_week(good_weeks, WEEKS[10])
@@ -67,6 +68,7 @@ def test_a_collapse_that_the_judge_misses_shows_in_the_labels(good_weeks):
     assert comparison(good_weeks)["fell_in"] == WEEKS[10]
 
 
+@pytest.mark.slow
 def test_late_traces_do_not_drop_an_audited_week_or_clear_its_fall(good_weeks, cli):
     audit(good_weeks, WEEKS[10], policies(WEEKS[10], 0.6))
     export(good_weeks, "late", answers("late", 100, 0.6, WEEKS[10], model="small", policy="cheap"))
@@ -114,6 +116,7 @@ def test_a_tiny_model_without_labels_does_not_drop_its_week(tmp_path, n_tiny, la
     assert rate(project, week=WEEKS[1])["basis"] == "audited"
 
 
+@pytest.mark.slow
 def test_the_default_baseline_stays_when_the_candidate_is_ramped_up(tmp_path):
     project = make_project(tmp_path, labels=FEW_READS)
     audit(project, WEEK, policies(WEEK, 0.5, n_candidate=200))
@@ -157,6 +160,7 @@ def test_the_gate_passes_an_observational_result_only_when_told_to(tmp_path, cli
     assert code == 1 and "--allow-observational" in text and cli(project, *GATE, "--allow-observational").code == 0
 
 
+@pytest.mark.slow
 def test_only_units_that_are_assigned_whole_widen_the_interval_even_with_a_fallback_or_a_later_mapping(tmp_path):
     rng, rows = random.Random(0), []
     for customer in range(20):

@@ -42,6 +42,7 @@ def test_rates_are_per_answer_where_failed_answers_are_regenerated(tmp_path):
     assert query(project, "FROM judge_accuracy")[0]["tnr"] == pytest.approx(sum(fails) / len(fails), abs=1e-5)
 
 
+@pytest.mark.slow
 def test_a_category_does_not_borrow_another_models_labels(project):
     """The judge passes all of the big model's maths, which is all wrong, and few labels fall on it."""
     for week in WEEKS[:4]:
@@ -59,6 +60,7 @@ def test_a_category_does_not_borrow_another_models_labels(project):
     )
 
 
+@pytest.mark.slow
 def test_a_thin_category_is_pooled_over_four_weeks(project):
     for week in WEEKS[:4]:
         audit(project, week, answers("a", 500, 0.8, week, category=lambda i: "rare" if i % 12 == 0 else "usual"))
