@@ -105,6 +105,11 @@ class TrafficGroup:
         """The keys that its traffic was counted under."""
         return [group.key for group in self.members or [self]]
 
+    @property
+    def spans_tiers(self) -> bool:
+        """Whether it is a pool whose members are not all of one tier."""
+        return any(member.tier != self.tier for member in self.members)
+
     def apart(self) -> list["TrafficGroup"]:
         """Return a pool's members. They have too few labels each, and so are given none."""
         if not self.members:

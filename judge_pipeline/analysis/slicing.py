@@ -20,15 +20,11 @@ def slices(groups: Sequence[TrafficGroup]) -> Iterator[Slice]:
         return
     yield Slice("all", "all", served)
     # A pool stays whole where all its members are of one tier.
-    by_tier = [each for group in served for each in (group.apart() if _spans_tiers(group) else [group])]
+    by_tier = [each for group in served for each in (group.apart() if group.spans_tiers else [group])]
     yield from _slices_by("tier", by_tier, lambda group: group.tier)
     yield from _slices_by("model", [each for group in served for each in group.apart()], lambda group: group.key.model)
     if any(group.key.policy != "default" for group in served):
         yield from _slices_by("policy", served, lambda group: group.key.policy)
-
-
-def _spans_tiers(group: TrafficGroup) -> bool:
-    return any(member.tier != group.tier for member in group.members)
 
 
 def _slices_by(level: str, groups: Sequence[TrafficGroup], name_of: Callable[[TrafficGroup], str]) -> Iterator[Slice]:

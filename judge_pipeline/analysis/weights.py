@@ -165,8 +165,7 @@ def _slice_columns(week: CalibratedWeek, group: TrafficGroup, labelled: Sequence
             for name, logged in group.key.pair._asdict().items():
                 columns[name] = week.evidence.model_name(logged) if logged else None
         return columns
-    is_in_one_tier = all(member.tier == group.tier for member in group.members)
-    if is_in_one_tier and any(other.tier == group.tier for other in labelled):
+    if not group.spans_tiers and any(other.tier == group.tier for other in labelled):
         columns["tier"] = group.tier
     if not group.members and any(other.key.model == group.key.model for other in labelled):
         columns["model"] = group.key.model

@@ -105,10 +105,8 @@ def _plan_width(
         def budget_of(n: int) -> LabelBudget:
             return LabelBudget(0, total=n) if shares_total else LabelBudget(per_model=n)
 
-        least = LABELS_TO_BE_AUDITED
-        n = least_enough(
-            lambda n: planner.width(groups, budget_of(n)) <= target, min(least, planner.n_sampled), planner.n_sampled
-        )
+        least = min(LABELS_TO_BE_AUDITED, planner.n_sampled)
+        n = least_enough(lambda n: planner.width(groups, budget_of(n)) <= target, least, planner.n_sampled)
         if n is None:
             say(f"Labelling the whole sample would not reach {100 * target:g} points. Raise sample.traces_per_model.")
             return

@@ -152,6 +152,11 @@ class Settings(Section):
         ]
 
     @property
+    def pass_fail_criteria(self) -> list[str]:
+        """Those that people answer with Pass or Fail, which leaves out composites and scores with `pass_at`."""
+        return [name for name, criterion in self.criteria.items() if criterion.grading.has_pass_rate()]
+
+    @property
     def readers(self) -> list[str]:
         """The annotators who get sheets, which leaves out those whose budget is 0 rows."""
         return [name for name in self.annotators if self.labels.rows_for(name) != 0]

@@ -2,7 +2,7 @@
 
 from judge_pipeline.config.settings import Settings
 from judge_pipeline.labeling.human_labels import NO_LONGER_ASKED
-from judge_pipeline.schema.judging import COMPOSITE_PARTS
+from judge_pipeline.schema.judging import COMPOSITE_WORDINGS
 from judge_pipeline.schema.labeling import DISAGREEMENTS, GOLD_LABELS
 from judge_pipeline.warehouse.rubrics import stored_rubrics
 from judge_pipeline.warehouse.store import Store
@@ -142,9 +142,7 @@ WHERE differ OR label IN ('unsure', 'disputed') OR decided_by = 'adjudicator'
 
 # A composite has a label once all of its parts have one.
 COMPOSITE_GOLD = f"""
-WITH parts AS (
-    SELECT DISTINCT composite, composite_rubric, n_parts, part.criterion, part.rubric_version FROM ({COMPOSITE_PARTS})
-)
+WITH parts AS ({COMPOSITE_WORDINGS})
 SELECT trace_id, week, composite AS criterion, composite_rubric AS rubric_version, 'parts' AS decided_by,
     CASE WHEN bool_or(g.label = 'fail') THEN 'fail' WHEN bool_and(g.label = 'pass') THEN 'pass' ELSE 'unsure' END
         AS label,

@@ -36,6 +36,10 @@ SELECT criterion AS composite, rubric_version AS composite_rubric, judge_version
         AS part
 FROM (SELECT DISTINCT criterion, rubric_version, judge_version, parts FROM composite_versions)
 """
+# The same for each wording of a composite, whatever its parts' judges are.
+COMPOSITE_WORDINGS = f"""
+SELECT DISTINCT composite, composite_rubric, n_parts, part.criterion, part.rubric_version FROM ({COMPOSITE_PARTS})
+"""
 
 WEEK_VERSIONS = Table(
     "week_versions",

@@ -12,9 +12,9 @@ from judge_pipeline.stats.thin_cells import Piece, with_thin_pooled
 JUDGES_WORD = {"pass": 1.0, "fail": 0.0}
 
 
-def audited(cells: Cells, weight: float = 1.0, sampling_noise: bool = True) -> RateDistribution:
+def audited(cells: Cells, weight: float = 1.0) -> RateDistribution:
     """Estimate the mean of one group."""
-    return audited_sum([(1.0, cells)], weight, sampling_noise)
+    return audited_sum([(1.0, cells)], weight)
 
 
 def audited_sum(

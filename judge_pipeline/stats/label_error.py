@@ -62,7 +62,8 @@ class ErrorRates:
         self._fails = np.array([self._tally(item, False) for _, item in patterns])
         self._certainty = np.array([{None: 0, True: np.inf, False: -np.inf}[item.ruling] for _, item in patterns])
         classes = [(number, item.verdict) for number, item in patterns]
-        self._in_class = np.array([[own == each for each in sorted(set(classes))] for own in classes], dtype=float)
+        distinct = sorted(set(classes))
+        self._in_class = np.array([[own == each for each in distinct] for own in classes], dtype=float)
         # Someone who has left says nothing of a newcomer.
         latest = {read.reader for item in weeks[-1] for read in item.reads}
         self._in_team = np.array([reader in latest or not latest for reader in self._readers], dtype=float)

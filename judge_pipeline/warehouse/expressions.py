@@ -33,13 +33,12 @@ def with_extra_columns(store: Store, traces: str, may_lack: Collection[str] = ()
     added = [f"NULL AS {identifier(name)}" for name in may_lack if name not in (*types, ANSWER_A)]
     if ANSWER_A not in types:
         added.append(f"IF(is_pair, output, NULL) AS {ANSWER_A}")
-    has_pairs = store.value(f"SELECT bool_or(is_pair) FROM ({traces})", **parameters)
     replaced = []
     for name, kind in types.items():
         pointer = "/" + name.replace("~", "~0").replace("/", "~1")
         value = f"extra ->> {literal(pointer)}"
         # A single answer may have an extra column with the name of a pair's, which must not be hidden.
-        if name in PAIR_NAMES and has_pairs:
+        if name in PAIR_NAMES and store.value(f"SELECT bool_or(is_pair) FROM ({traces})", **parameters):
             replaced.append(f"coalesce({value}, {name}::VARCHAR) AS {name}")
         elif name in PAIR_NAMES:
             replaced.append(f"try_cast({value} AS {kind}) AS {name}")

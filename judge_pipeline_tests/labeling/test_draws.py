@@ -32,10 +32,7 @@ def shared(rng, **sizes):
 def test_the_shared_set_has_its_shares_and_follows_the_audit_over_tiers():
     chosen = shared(np.random.default_rng(0), easy=280, borderline=80, likely_failure=40)
     assert Counter(each.bucket for each in chosen) == {"easy": 14, "borderline": 16, "likely_failure": 10}
-    assert Counter(each.tier for each in chosen if each.bucket == "easy") in (
-        {"rare": 7, "usual": 7},
-        {"rare": 6, "usual": 8},
-    )
+    assert Counter(each.tier for each in chosen if each.bucket == "easy") == {"rare": 7, "usual": 7}
 
 
 def test_a_short_bucket_hands_its_share_on():

@@ -46,6 +46,8 @@ def test_a_risk_model_is_used_only_where_held_out_labels_show_a_gain(tmp_path, i
 def test_a_long_tail_needs_less_reading_than_labels_alone_and_a_real_run_publishes_the_same(tmp_path):
     outcome = play(tmp_path, Case("A long tail", LONG_TAIL, weeks=6), seed=0)
     assert read_ratio([outcome]) < 1
+    # Without this, the run would keep the rows that the simulation built.
+    facts(Project(tmp_path), "DELETE FROM built_weeks")
     run_refresh(Project(tmp_path))
     (row,) = query(Project(tmp_path), f"FROM pass_rates WHERE name = 'all' AND week = '{WEEKS[5]}'")
     assert (row["theta"], row["ci_low"], row["ci_high"]) == of_kind([outcome], "all")[-1][1:4]

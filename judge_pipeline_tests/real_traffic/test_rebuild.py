@@ -101,7 +101,7 @@ def rebuilt(project, folder):
     return published(copy)
 
 
-@pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(1, 6))])
+@pytest.mark.parametrize("seed", range(6))
 @pytest.mark.slow
 def test_after_any_edits_the_tables_equal_a_rebuild_from_nothing(tmp_path, seed):
     rng, project = random.Random(seed), make_project(tmp_path / "project", **SETTINGS)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from judge_pipeline.analysis.refresh import refresh, week_digests
 from judge_pipeline.analysis.result_rows import bounds, generator
 from judge_pipeline.config.settings import Settings
-from judge_pipeline.schema.judging import COMPOSITE_PARTS
+from judge_pipeline.schema.judging import COMPOSITE_WORDINGS
 from judge_pipeline.schema.people import LABEL_ERRORS, LABEL_VALUES, WEEKS_OF_ERRORS
 from judge_pipeline.stats.estimate import Estimate
 from judge_pipeline.stats.label_error import ErrorRates, Item, Read
@@ -34,9 +34,7 @@ WHERE week = $week AND {IS_DECIDED} AND list_contains($criteria, criterion) ORDE
 """
 # The parts' errors are independent, so the product of their values is unbiased too.
 COMPOSITE_VALUES = f"""
-WITH parts AS (
-    SELECT DISTINCT composite, composite_rubric, n_parts, part.criterion, part.rubric_version FROM ({COMPOSITE_PARTS})
-)
+WITH parts AS ({COMPOSITE_WORDINGS})
 SELECT week, trace_id, composite AS criterion, composite_rubric AS rubric_version,
     round(product(coalesce(value, score)), 9) AS value, round(sum(shift), 9) AS shift
 FROM parts JOIN gold_labels USING (criterion, rubric_version)
@@ -65,7 +63,7 @@ def build_label_errors(store: Store, settings: Settings) -> None:
     with store.transaction():
         refresh(store, LABEL_ERRORS, digests, history.error_rows)
         refresh(store, LABEL_VALUES, digests, history.value_rows)
-        store.execute(f"DELETE FROM label_values WHERE criterion IN (SELECT composite FROM ({COMPOSITE_PARTS}))")
+        store.execute(f"DELETE FROM label_values WHERE criterion IN (SELECT composite FROM ({COMPOSITE_WORDINGS}))")
         store.execute(f"INSERT INTO label_values BY NAME {COMPOSITE_VALUES}")
 
 

@@ -69,7 +69,7 @@ def build_reading(store: Store, settings: Settings) -> None:
         for row in store.rows(FIRST_LABELS, week=week):
             piles[row["criterion"], row["annotator"], row["label"]].append(row)
         for (criterion, annotator, label), pile in piles.items():
-            if criterion in settings.criteria and settings.criteria[criterion].grading.has_pass_rate():
+            if criterion in settings.pass_fail_criteria:
                 estimate = _overturned(pile, settings.confidence)
                 yield {
                     "criterion": criterion,

@@ -7,7 +7,6 @@ from typing import NamedTuple
 from judge_pipeline.analysis.calibration import CalibratedWeek, Carry
 from judge_pipeline.analysis.groups import TrafficGroup, total, traffic_of
 from judge_pipeline.analysis.rates.categories import category_traffic
-from judge_pipeline.analysis.result_rows import generator
 from judge_pipeline.stats.carried import Allowance
 from judge_pipeline.stats.corrected_mean import TrafficPart, corrected_mean
 from judge_pipeline.stats.domains import WeightedCell, pool_reweighted
@@ -82,8 +81,6 @@ def adjusted_rate(sides: Sequence[Side], weights: Sequence[float]) -> RateDistri
             parts.append(TrafficPart(share, cells))
     parts.append(TrafficPart.unknown(max(1 - sum(part.traffic for part in parts), 0)))
     week = sides[-1].week
-    keys = [group.key for group in sides[-1].groups]
-    identities = [(key.model, key.policy, key.arm, key.paired, key.batch, key.logged_model) for key in keys]
-    rng = generator(week.evidence.settings.seed, week.week, week.criterion, identities)
+    rng = week.generator([group.key.seed for group in sides[-1].groups])
     is_carried = any(carry for _, carry in piles)
     return corrected_mean(parts, rng=rng, allowance=week.allowance if is_carried else Allowance())

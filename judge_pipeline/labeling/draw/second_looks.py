@@ -115,8 +115,7 @@ def draw_second_looks(store: Store, settings: Settings, week: date) -> None:
     """Each label is considered once. After the week's sheets are out, new labels wait for the next ones."""
     if has_first_sheets(store, week):
         return
-    pass_fail = [name for name, criterion in settings.criteria.items() if criterion.grading.has_pass_rate()]
-    rows = store.rows(READ_ITEMS, week=week, criteria=list(settings.criteria), pass_fail=pass_fail)
+    rows = store.rows(READ_ITEMS, week=week, criteria=list(settings.criteria), pass_fail=settings.pass_fail_criteria)
     items = [ReadItem(**row) for row in rows]
     readers = Readers(settings, Counter(store.column(ASKED_SO_FAR, week=week)), len(items))
     rng = np.random.default_rng(seed_of(settings.seed, "second looks", week))

@@ -26,7 +26,7 @@ from judge_pipeline.stats.risk_bands import band_edges
 
 # Many strata with a label or two each give a wider interval than a few with several.
 LABELS_PER_STRATUM = 4
-BAND_NAMES = {1: [""], 2: ["lower risk", "higher risk"], 3: ["low risk", "middle risk", "high risk"]}
+BAND_NAMES = {2: ["lower risk", "higher risk"], 3: ["low risk", "middle risk", "high risk"]}
 NAMES_OF_BUCKETS = {"easy": PASSES, "likely_failure": "flagged", "borderline": DOUBTED}
 
 Strata = dict[Place, list[Candidate]]

@@ -41,7 +41,7 @@ class Forecast(NamedTuple):
 
 
 def forecast_risks(store: Store, settings: Settings, week: date, trace_ids: Sequence[str]) -> Forecast:
-    criteria = [name for name, criterion in settings.criteria.items() if criterion.grading.has_pass_rate()]
+    criteria = settings.pass_fail_criteria
     by_criterion = defaultdict(list)
     for row in store.rows(OUTCOMES, week=week, criteria=criteria):
         by_criterion[row["criterion"]].append(row)
