@@ -31,7 +31,8 @@ class Timing(NamedTuple):
 def time_python(*arguments: object, code: Path = ROOT, exit_codes: tuple[int, ...] = (0,)) -> Timing:
     """Run Python in a process of its own, which imports `judge_pipeline` from the folder `code`."""
     command = [sys.executable, *map(str, arguments)]
-    environment = os.environ | {"PYTHONPATH": str(code)}
+    # An installed package is compiled, so compiling is no part of what users wait for.
+    environment = os.environ | {"PYTHONPATH": str(code), "PYTHONDONTWRITEBYTECODE": ""}
     start = time.perf_counter()
     with subprocess.Popen(
         command, cwd=code, env=environment, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
