@@ -6,12 +6,14 @@ import re
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from judge_pipeline.config.loading import load_settings
-from judge_pipeline.config.settings import Settings
 from judge_pipeline.errors import InputError
 from judge_pipeline.files import write_whole
 from judge_pipeline.folders import files_under
+
+if TYPE_CHECKING:
+    from judge_pipeline.config.settings import Settings
 
 PROJECT_VARIABLE = "JUDGE_PIPELINE_PROJECT"
 # Hidden files, Office lock files and unfinished downloads are nobody's input.
@@ -29,7 +31,10 @@ class Project:
         return cls(Path(folder or os.environ.get(PROJECT_VARIABLE) or "data").expanduser().resolve())
 
     @cached_property
-    def settings(self) -> Settings:
+    def settings(self) -> "Settings":
+        # `sql` reads no settings, and their models are a third of its start-up.
+        from judge_pipeline.config.loading import load_settings
+
         return load_settings(self.settings_file)
 
     @property

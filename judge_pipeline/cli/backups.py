@@ -17,7 +17,6 @@ def backup(
     file: Annotated[Path | None, typer.Argument(help="Else a dated .tar.gz in the current folder.")] = None,
     project: Folder = None,
 ) -> None:
-    """Write the settings, labels, sheets and every paid verdict to one file. It waits for a run to finish."""
     opened = choose_project(project)
     if not opened.settings_file.exists():
         raise InputError(f"{opened.root} has no pipeline.yaml. Give the project's folder with --project.")
@@ -27,7 +26,6 @@ def backup(
 
 
 def restore(file: Path, project: Folder = None) -> None:
-    """Unpack a backup into a new project folder."""
     chosen = choose_project(project)
     archives.restore(file, chosen)
     chosen.keep_out_of_git()

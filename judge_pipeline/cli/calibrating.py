@@ -39,7 +39,6 @@ def calibrate(
     encoding: Encoding = "utf-8",
     output: Annotated[Format, typer.Option("--format")] = Format.table,
 ) -> None:
-    """Correct a judge's pass rate on one table, with no project. Without labels, write a blind sheet for them."""
     from judge_pipeline.calibrating import sheets as blind
     from judge_pipeline.calibrating.answers import count_answers
     from judge_pipeline.calibrating.api import check_settings, checked_columns, checked_draw

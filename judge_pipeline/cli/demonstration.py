@@ -27,7 +27,6 @@ def demo(
         bool, typer.Option("--label", help="Only have the simulated annotators return open sheets.")
     ] = False,
 ) -> None:
-    """Run eight simulated weeks, and print the estimates beside the known truth."""
     from judge_pipeline.demo import story
 
     chosen, latest = choose_project(project), last_complete_week("UTC")

@@ -20,7 +20,6 @@ def erase(
     project: Folder = None,
     yes: Annotated[bool, typer.Option("--yes", help="Do not ask first.")] = False,
 ) -> None:
-    """Remove some traces' text from everything that the project keeps. Labels, verdicts and numbers stay."""
     opened = open_project(project)
     from judge_pipeline.privacy.erasing import mark_as_erased
     from judge_pipeline.privacy.matching import find_matches

@@ -27,7 +27,6 @@ INDENT = "    "
 
 
 def failures(project: Folder = None, criterion: Criterion = None) -> None:
-    """Group the notes on Fails that have no failure mode, and suggest modes to paste into pipeline.yaml."""
     opened = open_project(project)
     settings = opened.settings
     names = settings.pass_fail_criteria

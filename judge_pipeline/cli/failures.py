@@ -17,10 +17,8 @@ STORAGE_FAULTS = (
 )
 
 
-def exit_with_message(error: BaseException) -> None:
+def exit_with_message(error: Exception) -> None:
     """Return only where the error is none of those."""
-    if not isinstance(error, Exception):
-        return
     if isinstance(error, PipelineError):
         _exit(str(error), error.exit_code)
     # Dagster and DuckDB wrap a full disk in errors of their own.

@@ -35,7 +35,6 @@ def gate(
         bool, typer.Option("--allow-observational", help="Accept sides that were not assigned at random.")
     ] = False,
 ) -> None:
-    """For CI: exit 0 only if the lower bound reaches each target or --min, or --candidate is non_inferior."""
     opened = open_project(project)
     if least is not None and candidate is not None:
         raise InputError("Give either --min RATE or --candidate NAME.")

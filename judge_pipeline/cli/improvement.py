@@ -28,7 +28,6 @@ def improve(
         Path | None, typer.Option(help="Such a file for the model that writes guidance; else the judge's own.")
     ] = None,
 ) -> None:
-    """Write a better judge from the released labels and people's notes, and enter it as a challenger."""
     from judge_pipeline.improving.challenger import difference
     from judge_pipeline.improving.command import improve_judge
 

@@ -9,7 +9,6 @@ from typing import Annotated
 import typer
 
 from judge_pipeline.errors import InputError
-from judge_pipeline.privacy.progress import has_new_patterns
 from judge_pipeline.project import PROJECT_VARIABLE, Project
 from judge_pipeline.warehouse.store import open_store
 
@@ -76,6 +75,8 @@ def open_project(folder: Path | None) -> Project:
 
     A new pattern is applied here, so that no command shows what it matches.
     """
+    from judge_pipeline.privacy.progress import has_new_patterns
+
     project = choose_project(folder)
     _ = project.settings
     project.require_state()

@@ -35,7 +35,6 @@ def label(
     ] = "127.0.0.1",
     new_links: Annotated[bool, typer.Option("--new-links", help="Make every earlier link invalid.")] = False,
 ) -> None:
-    """Serve the labelling page, with a private link for each annotator and the adjudicator."""
     import uvicorn
 
     from judge_pipeline.pages.server import build_app, links
@@ -64,7 +63,6 @@ def align(
     week: Week = None,
     early: Annotated[bool, typer.Option("--early", help="Also reveal items that someone has yet to label.")] = False,
 ) -> None:
-    """Write the alignment pack: the disagreements, with everyone's labels and notes."""
     opened = open_project(project)
     if criterion:
         opened.settings.criterion(criterion)
@@ -86,7 +84,6 @@ def relabel(
     week: Week = None,
     shared: Annotated[bool, typer.Option("--shared", help="Only the shared set, to try a wording cheaply.")] = False,
 ) -> None:
-    """Issue a week's items again for one criterion, under today's wording. Earlier labels are kept."""
     opened = open_project(project)
     from judge_pipeline.defs.launch import refresh_results
 
@@ -104,7 +101,6 @@ def reassign(
     project: Folder = None,
     week: Annotated[date | None, typer.Option(parser=parse_week, metavar="YYYY-MM-DD", help="Else every week.")] = None,
 ) -> None:
-    """Give an absent annotator's open items to another, on a new sheet under that person's name."""
     opened = open_project(project)
     from judge_pipeline.defs.launch import refresh_results
 
@@ -116,7 +112,7 @@ def reassign(
     say(f"Nothing more is asked of {absent}. Their anchors, and items that {stand_in} has already, are left out.")
 
 
-export = typer.Typer(help="Write labels or tasks for other tools.", no_args_is_help=True)
+export = typer.Typer(no_args_is_help=True)
 
 
 @export.command()

@@ -53,7 +53,6 @@ def plan(
     name: Name = "all",
     candidate: Candidate = None,
 ) -> None:
-    """Say how many labels, and where, would reach a width or settle a comparison."""
     opened = open_project(project)
     settings = opened.settings
     if not settings.with_pass_rates or (criterion and criterion not in settings.with_pass_rates):

@@ -20,7 +20,6 @@ def sql(
     project: Folder = None,
     output: Annotated[Format, typer.Option("--format")] = Format.table,
 ) -> None:
-    """Query the published warehouse, read-only."""
     with read_warehouse(choose_project(project)) as warehouse:
         try:
             result = warehouse.connection.execute(query)

@@ -1,4 +1,4 @@
-"""Commands that run the pipeline or show where it stands. Dagster is imported late, to keep the others quick."""
+"""Commands that run the pipeline or show it in a browser. Dagster is imported late, to keep the others quick."""
 
 import os
 import sys
@@ -10,14 +10,12 @@ import typer
 
 from judge_pipeline.cli.judges import print_dry_run
 from judge_pipeline.cli.options import Folder, Week, choose_project, open_project
-from judge_pipeline.cli.printing import command, say, shown_path
+from judge_pipeline.cli.printing import say, shown_path
 from judge_pipeline.cli.summary import print_summary
 from judge_pipeline.defs.home import dagster_home
 from judge_pipeline.errors import InputError, PipelineError
 from judge_pipeline.formatting import listed
-from judge_pipeline.pages.report import write_report
-from judge_pipeline.project import Project, input_files
-from judge_pipeline.traces.traffic.summary import confirm_gaps
+from judge_pipeline.project import Project
 from judge_pipeline.warehouse.publish import read_warehouse
 from judge_pipeline.warehouse.store import locked, open_store
 
@@ -29,7 +27,6 @@ def run(
     rejudge: Annotated[bool, typer.Option("--rejudge", help="Move an old week to today's rubric and judge.")] = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only print the calls and their estimated cost.")] = False,
 ) -> None:
-    """Run a week, take in new labels, and publish."""
     if week and backfill:
         raise InputError("Give --week or --all, not both.")
     if dry_run:
@@ -52,9 +49,9 @@ def run(
 
 
 def confirm(project: Folder = None, week: Week = None) -> None:
-    """Say that an incomplete week really had no more traffic, as on a holiday or after a model was retired."""
     opened = open_project(project)
     from judge_pipeline.defs.launch import refresh_results
+    from judge_pipeline.traces.traffic.summary import confirm_gaps
 
     with locked(opened):
         with open_store(opened) as store:
@@ -83,23 +80,9 @@ def _alerting(project: Project) -> Iterator[None]:
             say(str(error), "yellow", error=True)
 
 
-def status(project: Folder = None, week: Week = None) -> None:
-    """Show what is published, what is waiting and on whom, and what to do next."""
-    opened = open_project(project)
-    if not opened.warehouse.exists():
-        first = (
-            ""
-            if input_files(opened.traces) or opened.settings.traces.sources
-            else f"Put trace files in {shown_path(opened.traces)}. "
-        )
-        say(f"Nothing is published yet. {first}Next: {command(opened, 'run')}")
-        return
-    with read_warehouse(opened) as warehouse:
-        print_summary(warehouse, opened, week)
-
-
 def report(project: Folder = None, week: Week = None) -> None:
-    """Write a week's report, one HTML file that opens offline. Every run does this too."""
+    from judge_pipeline.pages.report import write_report
+
     opened = open_project(project)
     with read_warehouse(opened) as warehouse:
         week = week or warehouse.value("SELECT max(week) FROM traffic")
@@ -113,7 +96,6 @@ def ui(
     port: Annotated[int, typer.Option(min=1, max=65535, help="The port to listen on.")] = 3000,
     host: Annotated[str, typer.Option(help="The address to listen on. Dagster has no login.")] = "127.0.0.1",
 ) -> None:
-    """Start the Dagster UI, with the weekly schedule and the label sensor."""
     opened = open_project(project)
     home = dagster_home(opened)
     say(f"Starting Dagster at http://{host}:{port}. Stop it with Ctrl-C.")

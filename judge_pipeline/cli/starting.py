@@ -34,7 +34,6 @@ def init(
     values: Values = None,
     encoding: Encoding = "utf-8",
 ) -> None:
-    """Write a commented project folder. With --from, it takes the options of `calibrate` that describe the file."""
     from judge_pipeline.calibrating.api import checked_columns
     from judge_pipeline.cli.first_export import start_from
     from judge_pipeline.cli.starter_text import settings_text

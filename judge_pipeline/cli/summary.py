@@ -19,8 +19,7 @@ from judge_pipeline.formatting import (
     reassign_words,
     spend_of,
 )
-from judge_pipeline.labeling.returns.inbox import label_files
-from judge_pipeline.project import Project
+from judge_pipeline.project import Project, input_files
 from judge_pipeline.schema.problems import IS_WAITING
 from judge_pipeline.warehouse.store import Row, Store, now
 from judge_pipeline.weeks import last_complete_week
@@ -257,8 +256,7 @@ def _next_steps(warehouse: Store, project: Project, sheets_are_out: bool) -> lis
     steps = warehouse.column(f"SELECT message FROM problems WHERE {IS_WAITING} ORDER BY stage, message")
     if warehouse.value("SELECT count(*) FROM problems WHERE severity <> 'warning'"):
         steps.append(f"Mend the errors above, then: {command(project, 'run')}")
-    published = project.warehouse.lstat().st_mtime
-    if any(published < path.stat().st_mtime <= datetime.now(UTC).timestamp() for path in label_files(project)):
+    if _has_unread_labels(project):
         steps.append(f"Label files have changed since the last run. Take them in: {command(project, 'run')}")
     elif sheets_are_out:
         steps.append(f"Fill in the sheets where they lie, or label in a browser: {command(project, 'label')}")
@@ -286,6 +284,17 @@ def _next_steps(warehouse: Store, project: Project, sheets_are_out: bool) -> lis
             "labels/random/ or labels/by_label/."
         )
     return steps
+
+
+def _has_unread_labels(project: Project) -> bool:
+    published, present = project.warehouse.lstat().st_mtime, datetime.now(UTC).timestamp()
+    files = [*input_files(project.sheets), *input_files(project.labels)]
+    changed = {path for path in files if published < path.stat().st_mtime <= present}
+    if not changed:
+        return False
+    from judge_pipeline.labeling.returns.inbox import label_files
+
+    return not changed.isdisjoint(label_files(project))
 
 
 def print_summary(warehouse: Store, project: Project, week: date | None) -> int:

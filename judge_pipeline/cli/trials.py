@@ -37,7 +37,6 @@ def try_judge(
     limit: Annotated[int, typer.Option(min=1, help="The most items to judge.")] = 200,
     show: Annotated[int, typer.Option(min=0, help="The most errors of each kind to list.")] = 10,
 ) -> None:
-    """Run a draft judge on released labels, beside the one in force. By default the draft is that in pipeline.yaml."""
     from judge_pipeline.judging import trial
 
     opened = open_project(project)

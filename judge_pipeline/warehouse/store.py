@@ -4,10 +4,9 @@ import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import duckdb
-import polars as pl
 from filelock import FileLock, Timeout
 
 from judge_pipeline.project import Project
@@ -15,8 +14,12 @@ from judge_pipeline.schema.table import Table
 from judge_pipeline.warehouse.migrations import migrate
 from judge_pipeline.warehouse.views import VIEWS
 
+if TYPE_CHECKING:
+    # It is imported late, since the commands that only read the warehouse do without it.
+    import polars as pl
+
 Row = dict[str, Any]
-Rows = pl.DataFrame | Sequence[Mapping[str, Any]]
+Rows: TypeAlias = "pl.DataFrame | Sequence[Mapping[str, Any]]"
 
 CONNECTION_CONFIG: dict[str, Any] = {"autoinstall_known_extensions": False}
 SESSION = "SET TimeZone = 'UTC'; SET enable_progress_bar = false"
@@ -33,7 +36,9 @@ class Store:
     def execute(self, sql: str, **parameters: Any) -> None:
         self.connection.execute(sql, parameters)
 
-    def frame(self, sql: str, **parameters: Any) -> pl.DataFrame:
+    def frame(self, sql: str, **parameters: Any) -> "pl.DataFrame":
+        import polars as pl
+
         return pl.DataFrame(self.connection.sql(sql, params=parameters).pl())
 
     def rows(self, sql: str, **parameters: Any) -> list[Row]:
@@ -51,6 +56,8 @@ class Store:
         return int(self.value(f"SELECT coalesce(max(sequence), 0) + 1 FROM {table.name}"))
 
     def append(self, table: Table, rows: Rows) -> None:
+        import polars as pl
+
         if len(rows):
             frame = rows if isinstance(rows, pl.DataFrame) else pl.DataFrame(rows, infer_schema_length=None)
             self.connection.register("new_rows", frame.to_arrow())

@@ -29,7 +29,7 @@ JUDGES_RATE = 1 - 0.2 * 2 / 3
 
 
 def gate(project, *words):
-    return CliRunner().invoke(build_app(None), ["gate", "--project", str(project.root), "--max-age", "999", *words])
+    return CliRunner().invoke(build_app(["gate"]), ["gate", "--project", str(project.root), "--max-age", "999", *words])
 
 
 def test_being_exact_starts_no_new_judge_version(tmp_path):

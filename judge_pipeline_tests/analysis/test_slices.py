@@ -49,7 +49,7 @@ def figures(project):
 
 
 def command(project, *words):
-    result = CliRunner().invoke(build_app(None), [*words, "--project", str(project.root)])
+    result = CliRunner().invoke(build_app(words), [*words, "--project", str(project.root)])
     assert result.exit_code == 0, result.output
     return result.output
 
