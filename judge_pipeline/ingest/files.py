@@ -22,6 +22,7 @@ FILE_TYPES: dict[str, type[TableFile]] = {
 }
 # People save sheets as these, and none of them is delimited text.
 NEVER_READ = (".numbers", ".fods", ".gsheet", ".pdf", ".zip")
+SCRATCH, SPILL = "scratch", "scratch-spill"
 
 
 def open_file(path: Path, name: str, layout: Layout, encoding: str, content: bytes | None = None) -> TableFile:
@@ -40,16 +41,21 @@ def open_file(path: Path, name: str, layout: Layout, encoding: str, content: byt
 
 @contextmanager
 def scratch_folder(project: Project) -> Iterator[Path]:
-    scratch = clear_scratch(project)
+    scratch = project.state / SCRATCH
+    shutil.rmtree(scratch, ignore_errors=True)
     scratch.mkdir(parents=True, exist_ok=True)
     try:
         yield scratch
     finally:
-        clear_scratch(project)
+        shutil.rmtree(scratch, ignore_errors=True)
 
 
-def clear_scratch(project: Project) -> Path:
-    """There is one fixed folder, so that what a killed run leaves is cleared by the next."""
-    scratch = project.state / "scratch"
-    shutil.rmtree(scratch, ignore_errors=True)
-    return scratch
+def spill_folder(project: Project) -> Path:
+    """Return where a database that reads files puts what it cannot hold. DuckDB makes and removes the folder."""
+    return project.state / SPILL
+
+
+def clear_scratch(project: Project) -> None:
+    """The folders are fixed, so that what a killed run leaves is cleared by the next."""
+    for name in (SCRATCH, SPILL):
+        shutil.rmtree(project.state / name, ignore_errors=True)

@@ -46,7 +46,7 @@ def read_as_pairs(table: InputTable) -> InputTable:
 def trace_rows(store: Store, table: InputTable, only_rows: str | None = None) -> str:
     """A query with `row`, `cause` and a trace's columns. DuckDB reads only what the outer query uses."""
     column = table.column
-    decimal_commas = _has_decimal_commas(store, table)
+    decimal_commas = has_row(store, table, decimal_comma_test(table))
     date_format = date_format_of(store, table)
     # Measuring the text of every row would give up what makes Parquet fast, so there only stored traces are measured.
     too_large = "" if table.is_columnar else f"WHEN {TEXT_BYTES} > {MAX_TRACE_BYTES} THEN {literal(TOO_LARGE)}"
@@ -113,10 +113,12 @@ def unit_key(table: InputTable) -> str:
     return key_of(values.name(table.column("unit_id").as_text(), values.MORE_NULL_WORDS))
 
 
-def _has_decimal_commas(store: Store, table: InputTable) -> bool:
+def decimal_comma_test(table: InputTable) -> str | None:
+    """Return SQL for whether a row shows that its file has decimal commas, or None if no row can."""
     tests = [values.has_decimal_comma(table.columns[name]) for name in AMOUNTS if name in table.columns]
-    if not (table.localised and tests):
-        return False
-    return bool(
-        store.value(f"SELECT true FROM ({table.scan()}) WHERE {' OR '.join(tests)} LIMIT 1", **table.parameters)
-    )
+    return " OR ".join(tests) if table.localised and tests else None
+
+
+def has_row(store: Store, table: InputTable, test: str | None) -> bool:
+    """Return whether any of the table's rows passes the test, if there is one."""
+    return bool(test and store.value(f"SELECT true FROM ({table.scan()}) WHERE {test} LIMIT 1", **table.parameters))

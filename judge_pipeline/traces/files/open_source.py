@@ -1,10 +1,11 @@
 """Open a source file as a table with a trace's columns, whatever its format."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
+from judge_pipeline.config.reading import ReadOptions
 from judge_pipeline.config.settings import fold
 from judge_pipeline.ingest.errors import UnreadableFileError, explained_errors
 from judge_pipeline.ingest.files import open_file, scratch_folder
@@ -18,14 +19,13 @@ from judge_pipeline.project import Project
 from judge_pipeline.redaction import redact
 from judge_pipeline.traces.files.proposal import MissingColumnsError
 from judge_pipeline.traces.files.sources import SourceFile
-from judge_pipeline.traces.files.split_traces import part_in
 from judge_pipeline.warehouse.store import Store
 
 ANY_TABLE = Layout(required=(), optional=LAYOUT.known)
 
 
 # It is given the Parquet files that one file's spans were converted to.
-SpanListener = Callable[[Sequence[str]], None]
+SpanListener = Callable[[list[str]], None]
 
 
 @contextmanager
@@ -49,15 +49,20 @@ def open_source(
                     if on_spans:
                         on_spans(conversion.parts)
                     table = read_export(store, conversion, options)
-            table = read_as_pairs(apply_mapping(store, table, options))
-            table = replace(table, date_format=options.date_format)
-            if missing := [name for name in LAYOUT.required if name not in table.columns]:
-                raise MissingColumnsError(missing, found, table.format_name)
+            table = as_traces(store, table, options, found)
             with explained_expressions(table, "traces", patterns):
                 yield table
     except UnreadableFileError as error:
         error.args = (redact(str(error), patterns),)
         raise
+
+
+def as_traces(store: Store, table: InputTable, options: ReadOptions, found: list[str]) -> InputTable:
+    """Apply the options. `found` are the file's own columns, for the message if a trace's are missing."""
+    table = read_as_pairs(apply_mapping(store, table, options))
+    if missing := [name for name in LAYOUT.required if name not in table.columns]:
+        raise MissingColumnsError(missing, found, table.format_name)
+    return replace(table, date_format=options.date_format)
 
 
 def _plain_table(store: Store, source_file: SourceFile, scratch: Path) -> InputTable:
@@ -68,11 +73,11 @@ def _plain_table(store: Store, source_file: SourceFile, scratch: Path) -> InputT
 def _convert_members(store: Store, source_file: SourceFile, conversion: Conversion) -> list[str]:
     """Convert the spans that each file has of the joined traces. Return the names of the files' columns."""
     found: list[str] = []
-    for number, member in enumerate(source_file.members):
+    for number, (member, find_part) in enumerate(source_file.members):
         folder = conversion.scratch / f"member-{number}"
         folder.mkdir()
         table = _plain_table(store, member, folder)
         found += [name for name in table.columns if name not in found]
         if known := format_of(table, source_file.options):
-            conversion.write_spans(store, table, known, *part_in(store, source_file, member))
+            conversion.write_spans(store, table, known, *find_part())
     return found

@@ -23,6 +23,9 @@ from judge_pipeline.traces.connections.weekly import WeeklySource
 from judge_pipeline.traces.files.remote import download, list_objects
 from judge_pipeline.warehouse.store import CONNECTION_CONFIG
 
+# The traces that joined files take from one of them, and the records that hold their spans.
+Part = tuple[set[str], list[int]]
+
 
 class SourceFile(NamedTuple):
     """One file of traces with the options that it is read by. It may be local, remote or a query's result."""
@@ -33,9 +36,11 @@ class SourceFile(NamedTuple):
     options: ReadOptions
     # Gives a local file, and may write it into the scratch folder that it is given.
     fetch: Callable[[Path], Path]
-    # The files that are read as one, where traces have their spans in several.
-    members: tuple["SourceFile", ...] = ()
+    # The files that are read as one, where traces have their spans in several, and how to find each one's part.
+    members: tuple[tuple["SourceFile", Callable[[], Part]], ...] = ()
     encoding: str = "utf-8"
+    # Where it lies, if it is a local file.
+    path: Path | None = None
 
 
 def list_sources(project: Project, watching: bool = False) -> dict[str, SourceFile]:
@@ -148,7 +153,7 @@ def _files(project: Project, paths: list[Path], options: ReadOptions) -> Iterato
     for path in paths:
         # An exporter may rename or remove a file at any moment.
         with suppress(FileNotFoundError):
-            yield SourceFile(project.name_of(path), _version(path), options, partial(_in_place, path))
+            yield SourceFile(project.name_of(path), _version(path), options, partial(_in_place, path), path=path)
 
 
 def _in_place(path: Path, _: Path) -> Path:

@@ -1,10 +1,11 @@
 """An agent's trace may have its spans in several files. Those files' parts are read again together."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 
 from judge_pipeline.ingest.trace_columns import key_of
 from judge_pipeline.schema.traces import SPLIT_TRACES
-from judge_pipeline.traces.files.sources import SourceFile
+from judge_pipeline.traces.files.sources import Part, SourceFile
 from judge_pipeline.warehouse.store import Store
 
 PARTS = f"""
@@ -45,17 +46,17 @@ def joined_sources(store: Store, sources: Mapping[str, SourceFile]) -> dict[str,
     joined = {}
     for row in store.rows(JOINED):
         if all(file in sources for file in row["files"]):
-            members = tuple(sources[file] for file in row["files"])
-            joined[row["joined"]] = members[0]._replace(name=row["joined"], version=row["version"], members=members)
+            name = row["joined"]
+            members = tuple((sources[file], partial(_part_in, store, name, file)) for file in row["files"])
+            joined[name] = sources[row["files"][0]]._replace(name=name, version=row["version"], members=members)
     return joined
 
 
-def part_in(store: Store, joined: SourceFile, member: SourceFile) -> tuple[set[str], list[int]]:
-    """Return the traces that joined files take from one member, and the records that hold their spans."""
+def _part_in(store: Store, joined: str, file: str) -> Part:
     rows = store.rows(
         """SELECT trace, records FROM split_traces JOIN trace_parts USING (file_id, trace)
         JOIN trace_files USING (file_id) WHERE joined = $joined AND file = $file""",
-        joined=joined.name,
-        file=member.name,
+        joined=joined,
+        file=file,
     )
     return {row["trace"] for row in rows}, sorted({record for row in rows for record in row["records"]})

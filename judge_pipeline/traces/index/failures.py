@@ -11,19 +11,17 @@ MANY_PERCENT = 5
 RECENT_WEEKS = 4
 
 
-def set_failures_apart(store: Store, file_id: int) -> None:
-    failed = f"FROM trace_index WHERE file_id = {file_id} AND call_failed"
+def set_failures_apart(store: Store, of_files: str) -> None:
+    """`of_files` is a condition on `file_id`."""
+    failed = f"FROM trace_index WHERE {of_files} AND call_failed"
     columns = f"file_id, {WEEK_OF_DAY} AS week, trace_key, {MODEL_OR_PAIR} AS model"
     if store.value(f"INSERT INTO failed_traces BY NAME SELECT {columns} {failed}"):
         store.execute(f"DELETE {failed}")
 
 
-def forget_failures(store: Store, file_id: int | None) -> None:
+def forget_failures(store: Store, of_files: str) -> None:
     """A drawn week keeps its count, as it keeps its traffic."""
-    store.execute(
-        "DELETE FROM failed_traces WHERE file_id = $file_id AND week NOT IN (SELECT week FROM traffic_batches)",
-        file_id=file_id,
-    )
+    store.execute(f"DELETE FROM failed_traces WHERE {of_files} AND week NOT IN (SELECT week FROM traffic_batches)")
 
 
 def count_failures(store: Store) -> list[Problem]:
