@@ -1,15 +1,16 @@
-"""Judging against a bare asyncio loop over litellm, and its memory: python -m benchmarks.throughput."""
+"""Judging against a bare asyncio loop over litellm, and its memory: python -m benchmarks.throughput [--quick]."""
 
 import asyncio
 import tempfile
 import threading
 import time
 from pathlib import Path
-from statistics import median
 
 import psutil
 
 from benchmarks.fake_judge import fake_judge
+from benchmarks.timing import QUICK, in_turns, print_header, print_row
+from judge_pipeline.garbage import collect_garbage_seldom
 from judge_pipeline.judging.llm.litellm_setup import load_litellm, release_litellm
 from judge_pipeline.judging.llm.prompts import TEMPLATE, render_prompt, reply_format
 from judge_pipeline.judging.weekly import judge_week
@@ -18,6 +19,7 @@ from judge_pipeline.warehouse.store import open_store
 from testbed.projects import WEEK, criterion, draw_week, make_project, write_traces
 
 MODEL, CONCURRENCY = "openai/gpt-4o-mini", 16
+CALLS, LONG_RUN = (800, 2000) if QUICK else (1500, 20_000)
 
 
 def sampled_project(folder: str, address: str, n: int, **judging: object) -> Project:
@@ -77,9 +79,12 @@ def memory_by_quarter(address: str, n: int) -> list[int]:
 
 
 if __name__ == "__main__":
+    # As the command does. The bare loop gains from it too.
+    collect_garbage_seldom()
     with fake_judge() as address:
-        bare(address, 200)
-        pairs = [(ours(address, 1500), bare(address, 1500)) for _ in range(3)]
-        print("Calls a second, ours and bare:", ", ".join(f"{one:.0f} and {other:.0f}" for one, other in pairs))
-        print(f"Median ratio: {median(one / other for one, other in pairs):.2f}", flush=True)
-        print("Peak MB in each quarter of 20,000 calls:", memory_by_quarter(address, 20_000))
+        bare(address, 100)
+        plain, own, ratio = in_turns(lambda: bare(address, CALLS), lambda: ours(address, CALLS))
+        print_header("Measure", "Result")
+        print_row("Calls a second, ours and a bare loop's", f"{own:.0f} and {plain:.0f}, a ratio of {ratio:.2f}")
+        peaks = memory_by_quarter(address, LONG_RUN)
+        print_row(f"Peak MB in each quarter of {LONG_RUN:,} calls", ", ".join(map(str, peaks)))

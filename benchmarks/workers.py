@@ -1,4 +1,4 @@
-"""Calls a second with one Dask worker and with two, where CPU is the limit: python -m benchmarks.workers."""
+"""Calls a second with one Dask worker and with two, where CPU is the limit: python -m benchmarks.workers [--quick]."""
 
 import time
 from concurrent.futures import ProcessPoolExecutor
@@ -7,18 +7,20 @@ from statistics import median
 
 from benchmarks.fake_judge import fake_judge
 from benchmarks.throughput import bare, ours
+from benchmarks.timing import QUICK, print_header, print_row
+from judge_pipeline.garbage import collect_garbage_seldom
 from judge_pipeline.judging.llm.cluster import local_cluster
 
-ROUNDS, CALLS = 7, 1500
+CALLS = 1500
+ROUNDS = 1 if QUICK else 7
+IN_FLIGHT = (32,) if QUICK else (32, 128)
 
 
 def report(name: str, pairs: list[list[float]]) -> None:
     ratios = [two / one for one, two in pairs]
     one, two = (median(rates) for rates in zip(*pairs, strict=True))
-    print(
-        f"| {name} | {one:.0f} | {two:.0f} | {median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f}) |",
-        flush=True,
-    )
+    spread = f" ({min(ratios):.2f} to {max(ratios):.2f})" if len(ratios) > 1 else ""
+    print_row(name, f"{one:.0f}", f"{two:.0f}", f"{median(ratios):.2f}{spread}")
 
 
 def with_dask(address: str) -> None:
@@ -27,14 +29,15 @@ def with_dask(address: str) -> None:
         def rates(n: int, concurrency: int) -> list[float]:
             return [ours(address, n, scheduler=each.scheduler_address, concurrency=concurrency) for each in (one, two)]
 
-        rates(400, 32)
-        for concurrency in (32, 128):
+        # The workers load litellm on their first calls.
+        rates(64, 32)
+        for concurrency in IN_FLIGHT:
             report(f"Dask workers, `concurrency: {concurrency}`", [rates(CALLS, concurrency) for _ in range(ROUNDS)])
 
 
 def unconnected(address: str) -> None:
     """The most that this machine's second core can add."""
-    with ProcessPoolExecutor(2, get_context("spawn")) as pool:
+    with ProcessPoolExecutor(2, get_context("spawn"), collect_garbage_seldom) as pool:
 
         def rate(processes: int) -> float:
             start = time.perf_counter()
@@ -46,7 +49,9 @@ def unconnected(address: str) -> None:
 
 
 if __name__ == "__main__":
-    print("| Calls a second | One | Two | Ratio |\n|---|---|---|---|")
+    collect_garbage_seldom()
+    print_header("Calls a second", "One", "Two", "Ratio")
     with fake_judge() as judge:
         with_dask(judge)
-        unconnected(judge)
+        if not QUICK:
+            unconnected(judge)

@@ -1,20 +1,16 @@
 """The `judge-pipeline` command. Whatever ends it early ends it with a short message."""
 
-import atexit
-import gc
 import signal
 import sys
 
 from judge_pipeline.errors import causes
+from judge_pipeline.garbage import collect_garbage_seldom
 
 INTERRUPTED = 130
 
 
 def main() -> None:
-    # Dagster and litellm load a million long-lived objects, which the default threshold would scan again and again.
-    gc.set_threshold(50_000)
-    # Nor need they be scanned on the way out.
-    atexit.register(gc.freeze)
+    collect_garbage_seldom()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         # Ctrl-C may come while the libraries load.

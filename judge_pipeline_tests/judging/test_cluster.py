@@ -127,6 +127,10 @@ def test_a_provider_that_the_workers_lack_is_named(cluster, tmp_path, server):
     project = project_on(cluster.scheduler_address, tmp_path, server, 4, providers={"own": "absent:handler"})
     run_week(project)
     assert "On a Dask worker: pipeline.yaml: cannot load absent:handler" in problems(project) and not server.calls
+    with Client(cluster, set_as_default=False) as client:
+        logs = str(client.get_worker_logs())
+    # Dask logs only each worker's first turn, and no prompt.
+    assert logs.count("take_turn") <= 2 and "Question" not in logs
 
 
 @pytest.mark.slow

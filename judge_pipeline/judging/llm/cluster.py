@@ -1,13 +1,14 @@
 """Spread calls over Dask workers. They return replies, and only the driver writes."""
 
+import asyncio
 import logging
 import time
 import uuid
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, suppress
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from itertools import chain, islice
 from pathlib import Path
-from queue import Empty, SimpleQueue
 from typing import Any
 
 from judge_pipeline.config.judges import Judging
@@ -16,10 +17,9 @@ from judge_pipeline.judging.llm.client import Call, CallKey, Receive
 from judge_pipeline.judging.llm.worker import Turn, take_turn
 
 SECONDS_TO_WAIT_FOR_WORKERS = 120
-SECONDS_BETWEEN_ROLL_CALLS = 1
-SECONDS_TO_FETCH = 15
 # A call that kills its worker must not be paid for without end.
 ROUNDS = 3
+WORKER_LOST = "A Dask worker was lost. Check the workers' logs"
 
 
 class ClusterError(PipelineError):
@@ -50,7 +50,9 @@ class Cluster:
         self._settings = settings
         self._driver_id = uuid.uuid4().hex
         self._stack = ExitStack()
-        self._fault = "A Dask worker was lost. Check the workers' logs"
+        # For each worker, the end of a pause that another's rate limit calls for, or 0 once it has been told.
+        self._pauses: dict[str, float] = {}
+        self._fault = WORKER_LOST
         try:
             address = settings.scheduler or self._stack.enter_context(local_cluster(settings.workers))
             self._dask = self._stack.enter_context(dask.Client(address, set_as_default=False, timeout=15))
@@ -64,81 +66,75 @@ class Cluster:
     def ask_all(self, calls: Iterable[Call], receive: Receive) -> None:
         waiting = iter(calls)
         for _ in range(ROUNDS):
-            lost = self._round(waiting, receive)
+            lost = asyncio.run(self._round(waiting, receive))
             if not lost:
                 return
             waiting = chain(lost, waiting)
         raise ClusterError(self._fault)
 
-    def _round(self, calls: Iterator[Call], receive: Receive) -> list[Call]:
+    async def _round(self, calls: Iterator[Call], receive: Receive) -> list[Call]:
         """Divide the limits among the workers that are there, and return the calls of those that were lost."""
         limits = self._settings
-        workers = self._workers(SECONDS_TO_WAIT_FOR_WORKERS)[: limits.concurrency]
+        workers = self._workers()[: limits.concurrency]
         if not workers:
             raise ClusterError(self._fault)
         rate = limits.calls_per_minute and limits.calls_per_minute / len(workers)
-        share = limits.model_copy(update={"calls_per_minute": rate})
-        held: dict[str, dict[CallKey, Call]] = {worker: {} for worker in workers}
-        turns: dict[Any, str] = {}
-        # For each worker that has not yet heard of another's rate limit, when the pause ends.
-        pauses: dict[str, float] = {}
-        finished: SimpleQueue[Any] = SimpleQueue()
+        share = limits.model_copy(update={"calls_per_minute": rate, "concurrency": limits.concurrency // len(workers)})
+        asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(len(workers)))
+        self._pauses = dict.fromkeys(workers, 0)
+        lost = await asyncio.gather(*(self._keep_busy(worker, share, calls, receive) for worker in workers))
+        return list(chain.from_iterable(lost))
 
-        def start_turn(worker: str) -> None:
-            new = list(islice(calls, limits.concurrency // len(workers) - len(held[worker])))
-            held[worker] |= {call.key: call for call in new}
-            if held[worker]:
-                pause = max(pauses.pop(worker) - time.monotonic(), 0) if worker in pauses else None
-                given = self._driver_id, self._root, share, new, pause
-                turn = self._dask.submit(take_turn, *given, workers=worker, pure=False)
-                turns[turn] = worker
-                turn.add_done_callback(finished.put)
-
-        def end_turn(turn: Any) -> None:
-            # A turn that was cancelled is no longer listed, and a worker that failed gets no further one.
-            worker = turns.pop(turn, None)
-            if worker is None:
-                return
-            ended = self._result_of(turn)
-            if ended is None:
-                return
-            if ended.pause is not None:
-                until = time.monotonic() + ended.pause
-                pauses.update({other: max(until, pauses.get(other, 0)) for other in workers if other != worker})
-            for key, result in ended.finished:
-                if held[worker].pop(key, None):
+    async def _keep_busy(self, worker: str, share: Judging, calls: Iterator[Call], receive: Receive) -> list[Call]:
+        """Give one worker calls as its places come free. If it fails, return those that it holds."""
+        held: dict[CallKey, Call] = {}
+        while True:
+            new = list(islice(calls, share.concurrency - len(held)))
+            held |= {call.key: call for call in new}
+            if not held:
+                return []
+            turn = await self._turn(worker, share, new)
+            if turn is None:
+                return list(held.values())
+            if turn.pause is not None:
+                self._pause_others(worker, turn.pause)
+            for key, result in turn.finished:
+                # A worker that failed in an earlier round may still answer calls that others have taken over.
+                if held.pop(key, None):
                     receive(key, result)
-            start_turn(worker)
 
-        for worker in workers:
-            start_turn(worker)
-        roll_call = time.monotonic()
-        while turns:
-            with suppress(Empty):
-                turn = finished.get(timeout=SECONDS_BETWEEN_ROLL_CALLS)
-                end_turn(turn)
-            if time.monotonic() - roll_call > SECONDS_BETWEEN_ROLL_CALLS:
-                # Dask would wait for ever for a task's own worker to come back.
-                present = self._workers()
-                roll_call = time.monotonic()
-                for turn in [turn for turn, worker in turns.items() if worker not in present]:
-                    del turns[turn]
-                    turn.cancel()
-        return [call for lost in held.values() for call in lost.values()]
-
-    def _workers(self, seconds_to_wait: float = 0) -> list[str]:
+    async def _turn(self, worker: str, share: Judging, new: list[Call]) -> Turn | None:
+        """Return None where the worker fails or is gone."""
+        given = self._driver_id, self._root, share, new, self._take_pause(worker)
         try:
-            if seconds_to_wait:
-                self._dask.wait_for_workers(1, seconds_to_wait)
+            # A task would leave the worker idle for several times as long, and would wait for ever for a lost one.
+            ended = (await asyncio.to_thread(self._dask.run, take_turn, *given, workers=[worker]))[worker]
+        except Exception as error:
+            ended = error
+        if isinstance(ended, Turn):
+            return ended
+        self._fault = _fault_of(ended)
+        return None
+
+    def _pause_others(self, worker: str, seconds: float) -> None:
+        for other in self._pauses.keys() - {worker}:
+            self._pauses[other] = max(self._pauses[other], time.monotonic() + seconds)
+
+    def _take_pause(self, worker: str) -> float | None:
+        until, self._pauses[worker] = self._pauses[worker], 0
+        return max(until - time.monotonic(), 0) if until else None
+
+    def _workers(self) -> list[str]:
+        try:
+            self._dask.wait_for_workers(1, SECONDS_TO_WAIT_FOR_WORKERS)
             return sorted(self._dask.nthreads())
         except (OSError, RuntimeError):
             raise ClusterError("The Dask cluster has no worker, or its scheduler is gone. Start it") from None
 
-    def _result_of(self, turn: Any) -> Turn | None:
-        try:
-            return turn.result(SECONDS_TO_FETCH)  # type: ignore[no-any-return]
-        except PipelineError as error:
-            self._fault = f"On a Dask worker: {str(error).rstrip('.')}"
-        except Exception as error:
-            self._fault = f"A Dask worker failed ({type(error).__name__}). Give each this release of judge-pipeline"
-        return None
+
+def _fault_of(error: Exception) -> str:
+    if isinstance(error, PipelineError):
+        return f"On a Dask worker: {str(error).rstrip('.')}"
+    if isinstance(error, OSError):
+        return WORKER_LOST
+    return f"A Dask worker failed ({type(error).__name__}). Give each this release of judge-pipeline"
