@@ -17,6 +17,7 @@ from judge_pipeline.schema.table import identifier
 from judge_pipeline.warehouse.store import Store
 
 NAME = re.compile(r"""'(?:[^']|'')*'|"((?:[^"]|"")+)"|([^\W\d]\w*)""")
+NO_ROWS = "SELECT 0 WHERE false"
 JSON_KIND = """CASE json_type({0}) WHEN 'NULL' THEN NULL WHEN 'OBJECT' THEN 'JSON' WHEN 'ARRAY' THEN 'JSON'
     WHEN 'UBIGINT' THEN if(try_cast({0} AS BIGINT) IS NULL, 'VARCHAR', 'BIGINT') ELSE json_type({0}) END"""
 
@@ -72,11 +73,12 @@ def apply_mapping(
         # An id that the user has mapped is not ours to replace.
         gateway_id = "NULL::VARCHAR" if "trace_id" in map(fold, options.columns) else "gateway_id"
         own += ["span_trace AS source_trace", f"{gateway_id} AS source_gateway_id", "is_broken AS source_is_broken"]
-    rows = f"SELECT {', '.join([*own, *visible, *carried])} FROM ({table.scan()})"
+    rows = f"SELECT {', '.join([*own, *visible, *carried])} FROM ({table.inner_scan()})"
 
     def type_of(setting: str, expression: str) -> str:
+        tried = replace(table, records=f"SELECT ({expression}\n), source_row AS row FROM ({rows})", unpacked=())
         try:
-            described = store.rows(f"DESCRIBE SELECT ({expression}\n), source_row FROM ({rows})", **table.parameters)
+            described = store.rows(f"DESCRIBE {tried.scan(NO_ROWS)}", **table.parameters)
         except duckdb.Error as error:
             raise setting_error(
                 f"{section}.{setting}",
@@ -116,8 +118,8 @@ def _typed(store: Store, table: InputTable, column: SourceColumn) -> str:
     """A JSON field has the type that all of its values have, so that `seconds * 1000` and `meta.policy` work."""
     if column.type != "JSON":
         return column.sql
-    query = f"SELECT DISTINCT {JSON_KIND.format(column.sql)} FROM ({table.scan()})"
-    kinds = set(store.column(query, **table.parameters)) - {None}
+    found = table.ask(store, f"SELECT DISTINCT {JSON_KIND.format(column.sql)} AS kind FROM all_rows")
+    kinds = {each["kind"] for each in found} - {None}
     if kinds <= {"JSON"}:
         return column.sql
     if len(kinds) == 1:

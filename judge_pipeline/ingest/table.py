@@ -1,8 +1,11 @@
 """An input file as SQL sees it, whatever its type."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
+
+from judge_pipeline.ingest.notes import Notes
+from judge_pipeline.warehouse.store import Row, Store
 
 
 class SourceColumn(NamedTuple):
@@ -44,9 +47,25 @@ class InputTable:
     has_pairs: bool = False
     # How dates are written, as for strptime, where that is known before the rows are read.
     date_format: str | None = None
+    # Gives the query that `records` reads as `source_rows`. It may leave out what the listed rows do not need.
+    source: Callable[[str | None], str] | None = None
+    notes: Notes = field(default_factory=Notes)
 
     def scan(self, only_rows: str | None = None) -> str:
-        """A query over all rows, or over those whose numbers the given query lists."""
+        """A query over all rows, or over those whose numbers the given query lists. That query may be run at once."""
+        if self.source is None:
+            return self.inner_scan(only_rows)
+        return f"WITH source_rows AS NOT MATERIALIZED ({self.source(only_rows)}) {self.inner_scan(only_rows)}"
+
+    def ask(self, store: Store, question: str) -> list[Row]:
+        """Run a query on `all_rows`, unless it was run when the same file was opened before."""
+        return self.notes.recall(
+            (question, self.inner_scan(), repr(self.parameters)),
+            lambda: store.rows(f"WITH all_rows AS ({self.scan()}) {question}", **self.parameters),
+        )
+
+    def inner_scan(self, only_rows: str | None = None) -> str:
+        """The same query without its source, for the `records` of a table that is made from this one."""
         records = self.records
         if only_rows:
             # Unless they are materialized, DuckDB works on every row first and filters last.

@@ -43,7 +43,8 @@ def quoted(column: SourceColumn) -> str:
 
 def has_decimal_comma(column: SourceColumn) -> str:
     digits = _digits(column)
-    return f"(regexp_full_match({digits}, {DECIMAL_COMMA}) AND NOT regexp_full_match({digits}, {EITHER_COMMA}))"
+    return f"""CASE WHEN contains({column.text}, ',')
+        THEN regexp_full_match({digits}, {DECIMAL_COMMA}) AND NOT regexp_full_match({digits}, {EITHER_COMMA}) END"""
 
 
 def number(column: SourceColumn, decimal_commas: bool) -> str:

@@ -125,8 +125,9 @@ def read_export(store: Store, conversion: Conversion, options: ReadOptions) -> I
         column = SourceColumn(f"unit_fields[{place}]", "JSON")
         columns[name] = column.as_text() if name in LAYOUT.known else column
     no_content = f"the call's input or output was not recorded. {conversion.format.no_content}"
-    starts = f"SELECT start_text AS text {SPANS}"
-    date_format = options.date_format or date_format_in(store, starts, {"parts": conversion.parts})
+    date_format = options.date_format or store.value(
+        f"SELECT {date_format_in('start_text')} {SPANS}", parts=conversion.parts
+    )
     return InputTable(
         _units(options.unit, date_format),
         {"parts": conversion.parts, "fields": pointers(names), "no_content": no_content},
