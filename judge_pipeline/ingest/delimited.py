@@ -1,16 +1,21 @@
-"""CSV and TSV. Python's reader splits them, as DuckDB's cannot number rows the way a spreadsheet does."""
+"""CSV and TSV. Python's reader says how they split, as DuckDB's cannot number rows the way a spreadsheet does."""
 
 import csv
 import io
 from collections.abc import Generator, Iterator
 from contextlib import closing
+from dataclasses import replace
 from functools import cached_property
 from itertools import chain, islice
+from pathlib import Path
 from typing import NamedTuple
 
 from judge_pipeline.ingest.errors import EmptyFileError, UnreadableFileError
-from judge_pipeline.ingest.grid import Grid, GridFile, header_rank
+from judge_pipeline.ingest.grid import Grid, GridFile, cell_columns, header_rank, without_empty_end
 from judge_pipeline.ingest.limits import MAX_CELL_CHARACTERS, MAX_LINE_CHARACTERS, MAX_TITLE_ROWS
+from judge_pipeline.ingest.notes import Notes, notes_on
+from judge_pipeline.ingest.table import InputTable
+from judge_pipeline.warehouse.store import Store
 
 DELIMITERS = ",;\t|"
 MAX_HEADER_CHARACTERS = 2**17
@@ -27,6 +32,39 @@ class Header(NamedTuple):
 
 
 class DelimitedFile(GridFile):
+    def table(self, store: Store, scratch: Path) -> InputTable:
+        notes = notes_on(self.path, self.name, self.layout, self.encoding)
+        file = replace(self, path=self.unpacked_path(scratch))
+        table = file._table_in_place(store, scratch, notes) or file.staged_table(scratch)
+        return replace(table, notes=notes)
+
+    def _table_in_place(self, store: Store, scratch: Path, notes: Notes) -> InputTable | None:
+        """Return None unless the rows can be found without splitting them."""
+        # Arrow and numpy are slow to import.
+        from judge_pipeline.ingest.csv_batches import Splitter
+        from judge_pipeline.ingest.csv_survey import codec_of, survey_rows
+        from judge_pipeline.ingest.extents import Extents
+        from judge_pipeline.ingest.streaming import RecordSource
+
+        (grid,) = self.grids()
+        columns = cell_columns(without_empty_end(grid.header), self.layout)
+        delimiter, n_lines_above = self.header.delimiter, self.header.n_lines_above
+        is_padded = _is_padded(next(islice(self._lines(), n_lines_above, None)), delimiter)
+        # With one column, a blank line has as many cells as a row.
+        if is_padded or len(columns) < 2 or self.layout.is_filled_in or self.content is not None:
+            return None
+        codec = codec_of(self.encoding)
+        survey = notes.recall("rows", lambda: survey_rows(self.path, codec, delimiter, n_lines_above))
+        if survey is None:
+            return None
+        _, example = next(grid.filled_rows(), (0, None))
+        if example is None:
+            raise EmptyFileError
+        extents = Extents(grid.header_row + 1, survey.ends)
+        splitter = Splitter(grid.header, delimiter, codec, extents.first_row, survey.widths, example)
+        source = RecordSource(store, self.path, scratch, extents, splitter.schema, splitter.split)
+        return InputTable("FROM source_rows", {}, columns, localised=True, source=source)
+
     def grids(self) -> list[Grid]:
         titles, rows = self.split()
         return [Grid(len(titles) + 1, next(rows), rows)]
@@ -112,10 +150,14 @@ def _split_line(line: str, delimiter: str) -> list[str]:
     return next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
 
 
+def _is_padded(header_line: str, delimiter: str) -> bool:
+    """Spaces after a delimiter are part of the text, unless the header has them too."""
+    return f"{delimiter} " in header_line
+
+
 def _strict_rows(lines: Iterator[str], delimiter: str, n_rows_above: int) -> Iterator[list[str]]:
     header_line = next(lines, "")
-    # Spaces after a delimiter are part of the text, unless the header has them too.
-    is_padded = f"{delimiter} " in header_line
+    is_padded = _is_padded(header_line, delimiter)
     reader = csv.reader(chain([header_line], lines), delimiter=delimiter, skipinitialspace=is_padded, strict=True)
     n_rows = n_rows_above
     try:

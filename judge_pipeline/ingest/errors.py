@@ -1,6 +1,7 @@
 """The error for a file that cannot be read, and how the libraries' errors become it."""
 
 import gzip
+import uuid
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -16,6 +17,10 @@ NOT_THE_FILES_FAULT = (
     duckdb.OutOfMemoryException,
     duckdb.TransactionException,
 )
+RECORD_TOO_LARGE = f"a JSON record is over the limit of {MAX_RECORD_BYTES // 2**20} MB. Export it in smaller parts."
+
+# By the token that stands for each in DuckDB's message.
+_errors_on_their_way: dict[str, BaseException] = {}
 
 
 class UnreadableFileError(InputError):
@@ -55,10 +60,36 @@ def first_line(error: Exception) -> str:
 
 
 @contextmanager
+def passed_through_duckdb() -> Iterator[None]:
+    """Keep an error in code that a query calls, such as Ctrl-C. DuckDB passes on only its text."""
+    try:
+        yield
+    except GeneratorExit:
+        raise
+    except BaseException as error:
+        token = uuid.uuid4().hex
+        _errors_on_their_way[token] = error
+        raise RuntimeError(token) from None
+
+
+@contextmanager
+def original_errors() -> Iterator[None]:
+    """Raise an error that has passed through DuckDB as what it was."""
+    try:
+        yield
+    except (duckdb.Error, OSError) as error:
+        for token in list(_errors_on_their_way):
+            if token in str(error):
+                raise _errors_on_their_way.pop(token) from None
+        raise
+
+
+@contextmanager
 def explained_errors() -> Iterator[None]:
     """Turn what goes wrong while a file is read into an UnreadableFileError."""
     try:
-        yield
+        with original_errors():
+            yield
     except UnicodeError:
         raise UnreadableFileError("it holds text that is not UTF-8. Export it again as UTF-8.") from None
     except (gzip.BadGzipFile, EOFError, zlib.error):
@@ -72,7 +103,5 @@ def explained_errors() -> Iterator[None]:
     except duckdb.Error as error:
         # DuckDB has no class or code for this. Either way the file is refused, and only the wording differs.
         if "maximum_object_size" in str(error):
-            raise UnreadableFileError(
-                f"a JSON record is over the limit of {MAX_RECORD_BYTES // 2**20} MB. Export it in smaller parts."
-            ) from None
+            raise UnreadableFileError(RECORD_TOO_LARGE) from None
         raise damaged(error) from None

@@ -31,12 +31,16 @@ class Grid(NamedTuple):
     below: Iterable[list[str]]
 
     def filled_rows(self) -> Iterator[tuple[int, list[str]]]:
-        """Yield the rows with their numbers, without those that are empty or repeat the header."""
-        names = without_empty_end(self.header)
-        width = len(names)
-        for number, cells in enumerate(self.below, self.header_row + 1):
-            if any(map(str.strip, cells)) and cells[:width] != names:
-                yield number, cells
+        return filled_rows(enumerate(self.below, self.header_row + 1), self.header)
+
+
+def filled_rows(rows: Iterable[tuple[int, list[str]]], header: Sequence[str]) -> Iterator[tuple[int, list[str]]]:
+    """Yield the rows with their numbers, without those that are empty or repeat the header."""
+    names = without_empty_end(header)
+    width = len(names)
+    for number, cells in rows:
+        if any(map(str.strip, cells)) and cells[:width] != names:
+            yield number, cells
 
 
 def header_rank(row: Sequence[str], layout: Layout) -> tuple[int, bool]:
@@ -77,27 +81,38 @@ class GridFile(TableFile):
         return rows
 
     def table(self, store: Store, scratch: Path) -> InputTable:
+        return replace(self, path=self.unpacked_path(scratch)).staged_table(scratch)
+
+    def staged_table(self, scratch: Path) -> InputTable:
         """Write the cells to Parquet files in the scratch folder, a batch at a time."""
-        # Lines are read faster from a plain file than from a packed one.
-        grids = replace(self, path=self.unpacked_path(scratch)).grids()
+        grids = self.grids()
         names = without_empty_end(grids[0].header)
-        positions = name_columns(names, self.layout)
-        schema = {"row": pl.Int64, "fault": pl.String} | {f"c{each}": pl.String for each in range(len(names))}
+        columns = cell_columns(names, self.layout)
         parts: list[str] = []
         for batch in _batches(grids, names):
             part = scratch / f"part-{len(parts)}.parquet"
-            frame = pl.DataFrame(list(zip(*batch, strict=True)), schema, orient="col")
+            frame = staged_frame(batch, len(names))
             with part.open("wb") as file:
                 frame.write_parquet(file, compression="lz4", statistics=False)
             parts.append(as_pattern(part))
         if not parts:
             raise EmptyFileError
-        return InputTable(
-            "FROM read_parquet($parts, hive_partitioning = false)",
-            {"parts": parts},
-            {name: SourceColumn(f"nullif(c{position}, '')") for name, position in positions.items()},
-            localised=True,
-        )
+        records = "FROM read_parquet($parts, hive_partitioning = false)"
+        return InputTable(records, {"parts": parts}, columns, localised=True)
+
+
+def cell_columns(names: Sequence[str], layout: Layout) -> dict[str, SourceColumn]:
+    """Return the columns of a table of cells by their folded names. Raises UnreadableFileError."""
+    return {name: SourceColumn(f"nullif(c{position}, '')") for name, position in name_columns(names, layout).items()}
+
+
+def cells_schema(width: int) -> pl.Schema:
+    cells = {f"c{position}": pl.String() for position in range(width)}
+    return pl.Schema({"row": pl.Int64(), "fault": pl.String(), **cells})
+
+
+def staged_frame(rows: Sequence[Staged], width: int) -> pl.DataFrame:
+    return pl.DataFrame(list(zip(*rows, strict=True)), cells_schema(width), orient="col")
 
 
 def _batches(grids: Sequence[Grid], names: Sequence[str]) -> Iterator[list[Staged]]:
@@ -112,7 +127,7 @@ def _batches(grids: Sequence[Grid], names: Sequence[str]) -> Iterator[list[Stage
         rows_before = last_number
         for number, cells in grid.filled_rows():
             last_number = rows_before + number
-            batch.append(_staged(last_number, cells, width))
+            batch.append(staged_row(last_number, cells, width))
             n_characters += sum(map(len, cells))
             if n_characters > BATCH_CHARACTERS or len(batch) == BATCH_ROWS:
                 yield batch
@@ -122,7 +137,7 @@ def _batches(grids: Sequence[Grid], names: Sequence[str]) -> Iterator[list[Stage
         yield batch
 
 
-def _staged(number: int, cells: list[str], width: int) -> Staged:
+def staged_row(number: int, cells: list[str], width: int) -> Staged:
     if len(cells) == width:
         return [number, None, *cells]
     if len(cells) > width and not any(map(str.strip, cells[width:])):

@@ -3,8 +3,9 @@
 import io
 import json
 from collections.abc import Iterator
+from dataclasses import replace
 from enum import Enum
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -13,20 +14,25 @@ from judge_pipeline.ingest.errors import EmptyFileError, UnreadableFileError
 from judge_pipeline.ingest.escapes import whole_json, whole_json_file
 from judge_pipeline.ingest.layout import name_columns
 from judge_pipeline.ingest.limits import MAX_RECORD_BYTES
+from judge_pipeline.ingest.notes import Notes, notes_on
 from judge_pipeline.ingest.table import InputTable, SourceColumn
 from judge_pipeline.ingest.table_file import FileRow, TableFile, as_pattern, ending_of
+from judge_pipeline.schema.table import literal
 from judge_pipeline.warehouse.store import Store
 
 NOT_AN_OBJECT = "it is not a JSON object, or not UTF-8. Write one object on each line"
 SAVE_AS_UTF8 = "Save it as UTF-8, as JSON has to be"
 
+# Each order of keys that some record has. None stands for the lines that are not JSON.
+KeyLists = list[list[str] | None]
+
 
 class Shape(Enum):
-    """How a file's start looks. The value is what DuckDB is told."""
+    """How a file's start looks. The value is DuckDB's name for it."""
 
-    ARRAY = "format = 'array'"
-    INDENTED = "format = 'unstructured'"
-    LINES = "format = 'newline_delimited', ignore_errors = true"
+    ARRAY = "array"
+    INDENTED = "unstructured"
+    LINES = "newline_delimited"
 
 
 class JsonFile(TableFile):
@@ -83,17 +89,17 @@ class JsonFile(TableFile):
                     yield FileRow(number, {}, str(error).removesuffix("."))
 
     def table(self, store: Store, scratch: Path) -> InputTable:
-        path = whole_json_file(self.unpacked_path(scratch), scratch)
-        parameters = {"path": as_pattern(path), "not_an_object": NOT_AN_OBJECT}
+        notes = notes_on(self.path, self.name, self.layout)
+        path = self.unpacked_path(scratch)
         with self.stream() as stream:
             if b"\0" in stream.read(4096):
                 raise self.undecodable("utf-8", SAVE_AS_UTF8)
-        records = f"""
-            SELECT ordinality AS row, json AS record,
-                CASE WHEN json IS NULL OR NOT starts_with(json, '{{') THEN $not_an_object END AS fault
-            FROM read_json_objects($path, {self.shape.value}, compression = 'uncompressed',
-                hive_partitioning = false, maximum_object_size = {MAX_RECORD_BYTES}) WITH ORDINALITY"""
-        keys = self._checked_keys(store.column(f"SELECT DISTINCT json_keys(record) FROM ({records})", **parameters))
+        if self.shape is Shape.LINES:
+            table, key_lists = _table_of_lines(store, path, scratch, notes)
+        else:
+            table = _table_of_document(whole_json_file(path, scratch), self.shape, notes)
+            key_lists = _key_lists(store, table)
+        keys = self._checked_keys(key_lists)
         known = [key for key in keys if fold(key) in self.layout.known]
         others = [key for key in keys if key not in known]
         columns = {}
@@ -102,10 +108,10 @@ class JsonFile(TableFile):
                 columns[name] = SourceColumn(_first_of("texts", known, name))
             else:
                 columns[name] = SourceColumn(_first_of("others", others, name), "JSON")
-        return InputTable(
-            records,
-            parameters | {"known": pointers(known), "others": pointers(others)},
-            columns,
+        return replace(
+            table,
+            parameters=table.parameters | {"known": pointers(known), "others": pointers(others)},
+            columns=columns,
             unpacked=(
                 "json_extract_string(record, $known::VARCHAR[]) AS texts",
                 "json_extract(record, $others::VARCHAR[]) AS others",
@@ -113,7 +119,7 @@ class JsonFile(TableFile):
             record="record",
         )
 
-    def _checked_keys(self, key_lists: list[list[str] | None]) -> list[str]:
+    def _checked_keys(self, key_lists: KeyLists) -> list[str]:
         """Return the keys of all records. They may spell a key in several ways, but none may hold two of those."""
         if not key_lists:
             raise EmptyFileError
@@ -124,6 +130,39 @@ class JsonFile(TableFile):
         for key_list in key_lists:
             name_columns(key_list or (), none_required)
         return keys
+
+
+def _table_of_document(path: Path, shape: Shape, notes: Notes) -> InputTable:
+    values = f"""SELECT ordinality AS row, json FROM read_json_objects($path, format = '{shape.value}',
+        compression = 'uncompressed', hive_partitioning = false, maximum_object_size = {MAX_RECORD_BYTES})
+        WITH ORDINALITY"""
+    return InputTable(_records(values), {"path": as_pattern(path)}, {}, notes=notes)
+
+
+def _table_of_lines(store: Store, path: Path, scratch: Path, notes: Notes) -> tuple[InputTable, KeyLists]:
+    # Arrow and numpy are slow to import.
+    from judge_pipeline.ingest.json_lines import SCHEMA, as_lines, as_mended_lines, extents_of_lines
+    from judge_pipeline.ingest.streaming import RecordSource
+
+    extents = notes.recall("extents", lambda: extents_of_lines(path))
+    source = partial(RecordSource, store, path, scratch, extents, SCHEMA)
+    table = InputTable(_records("FROM source_rows"), {}, {}, source=source(as_lines), notes=notes)
+    key_lists = _key_lists(store, table)
+    if None not in key_lists:
+        return table, key_lists
+    # Mending and checking each line take time, so they are left to a file in which some line is not JSON.
+    checked = "SELECT row, CASE WHEN json_valid(json) THEN json END AS json FROM source_rows"
+    table = replace(table, records=_records(checked), source=source(as_mended_lines))
+    return table, _key_lists(store, table)
+
+
+def _records(values: str) -> str:
+    fault = f"CASE WHEN json IS NULL OR NOT starts_with(json, '{{') THEN {literal(NOT_AN_OBJECT)} END"
+    return f"SELECT row, json AS record, {fault} AS fault FROM ({values})"
+
+
+def _key_lists(store: Store, table: InputTable) -> KeyLists:
+    return [each["keys"] for each in table.ask(store, "SELECT DISTINCT try(json_keys(record)) AS keys FROM all_rows")]
 
 
 def records_in(document: Any) -> list[Any]:

@@ -9,7 +9,7 @@ import duckdb
 
 from judge_pipeline.config.mappings import TableMapping
 from judge_pipeline.config.settings import fold
-from judge_pipeline.ingest.errors import UnreadableFileError, first_line
+from judge_pipeline.ingest.errors import UnreadableFileError, first_line, original_errors
 from judge_pipeline.ingest.layout import shown_names
 from judge_pipeline.ingest.table import InputTable, SourceColumn
 from judge_pipeline.ingest.trace_columns import LAYOUT
@@ -31,7 +31,8 @@ def setting_error(setting: str, cause: str) -> UnreadableFileError:
 def explained_expressions(table: InputTable, section: str, patterns: Sequence[str]) -> Iterator[None]:
     """Blame the mapping where a query on a mapped table fails. `patterns` are those of redaction."""
     try:
-        yield
+        with original_errors():
+            yield
     except (duckdb.DataError, duckdb.InvalidInputException, duckdb.BinderException) as error:
         if not table.is_mapped:
             raise

@@ -163,12 +163,11 @@ def _records(store: Store, table: InputTable, only: list[int] | None) -> Iterato
         names = {f"name_{place}": name for place, name in enumerate(table.columns)}
         pairs = [f"${parameter}::VARCHAR, {table.columns[name].sql}" for parameter, name in names.items()]
         record = f"json_object({', '.join(pairs)})"
-    rows_wanted = table.scan()
-    parameters = table.parameters | names
-    if only is not None:
-        rows_wanted = f"{table.scan('SELECT unnest($only::BIGINT[])')} ORDER BY row"
-        parameters["only"] = only
-    with store.connection.cursor() as cursor:
-        Store(cursor).execute(f"SELECT row, fault, {record} FROM ({rows_wanted})", **parameters)
-        while rows := cursor.fetchmany(FETCHED_ROWS):
-            yield from rows
+    if only is None:
+        rows_wanted = table.scan()
+    else:
+        store.connection.register("wanted_records", pl.DataFrame({"row": only}, {"row": pl.Int64}).to_arrow())
+        rows_wanted = f"{table.scan('FROM wanted_records')} ORDER BY row"
+    result = store.connection.execute(f"SELECT row, fault, {record} FROM ({rows_wanted})", table.parameters | names)
+    while rows := result.fetchmany(FETCHED_ROWS):
+        yield from rows
