@@ -1,0 +1,47 @@
+"""Reading, validating and sampling the exports of three tools: python -m benchmarks.exports [--quick]."""
+
+import shutil
+from functools import partial
+from pathlib import Path
+
+from benchmarks.timing import QUICK, ROOT, in_turns, print_header, print_row, released_code, run_parts, time_python
+from judge_pipeline.project import Project
+from testbed.exports import EXPORTS, write_export
+from testbed.projects import WEEK, make_project
+
+MEGABYTES = 60 if QUICK else 400
+# It prints the seconds that its work took, imports left out.
+TIMED_DRAW = """
+import datetime, pathlib, sys, time
+from judge_pipeline.project import Project
+from judge_pipeline.warehouse.store import open_store
+from {module} import {function} as draw
+project = Project(pathlib.Path(sys.argv[1]))
+start = time.perf_counter()
+with open_store(project) as store:
+    assert draw(store, project, {week!r})
+print(time.perf_counter() - start)
+"""
+RELEASED = TIMED_DRAW.format(module="judge_pipeline.traces.sampling", function="draw_sample", week=WEEK)
+CURRENT = TIMED_DRAW.format(module="testbed.projects", function="draw_week", week=WEEK)
+
+
+def seconds_to_draw(project: Project, script: str, code: Path) -> float:
+    shutil.rmtree(project.state, ignore_errors=True)
+    return float(time_python("-c", script, project.root, code=code).output.split()[-1])
+
+
+def exports(folder: Path) -> None:
+    project = make_project(folder)
+    print_header("Export", "MB", "Released, MB/s", "Now, MB/s", "Times as fast")
+    with released_code() as released:
+        for tool in EXPORTS:
+            megabytes = write_export(project.traces / "week.jsonl", tool, MEGABYTES * 10**6).stat().st_size / 1e6
+            now, before, ratio = in_turns(
+                partial(seconds_to_draw, project, CURRENT, ROOT), partial(seconds_to_draw, project, RELEASED, released)
+            )
+            print_row(tool, f"{megabytes:.0f}", f"{megabytes / before:.0f}", f"{megabytes / now:.0f}", f"{ratio:.1f}")
+
+
+if __name__ == "__main__":
+    run_parts(exports)
