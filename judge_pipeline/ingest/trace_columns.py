@@ -3,9 +3,9 @@
 from dataclasses import replace
 
 from judge_pipeline.ingest import values
-from judge_pipeline.ingest.date_formats import date_format_of
 from judge_pipeline.ingest.layout import Layout
 from judge_pipeline.ingest.limits import MAX_TRACE_BYTES, TEXT_BYTES, TOO_LARGE
+from judge_pipeline.ingest.spelling import spelling_of
 from judge_pipeline.ingest.table import InputTable, SourceColumn
 from judge_pipeline.ingest.timestamps import timestamp_cause, with_timestamp
 from judge_pipeline.schema.table import literal
@@ -46,8 +46,7 @@ def read_as_pairs(table: InputTable) -> InputTable:
 def trace_rows(store: Store, table: InputTable, only_rows: str | None = None) -> str:
     """A query with `row`, `cause` and a trace's columns. DuckDB reads only what the outer query uses."""
     column = table.column
-    decimal_commas = has_row(store, table, decimal_comma_test(table))
-    date_format = date_format_of(store, table)
+    date_format, decimal_commas = spelling_of(store, table, decimal_comma_test(table))
     # Measuring the text of every row would give up what makes Parquet fast, so there only stored traces are measured.
     too_large = "" if table.is_columnar else f"WHEN {TEXT_BYTES} > {MAX_TRACE_BYTES} THEN {literal(TOO_LARGE)}"
     failed = values.name(column("call_failed"), values.MORE_NULL_WORDS)

@@ -2,7 +2,6 @@
 
 from judge_pipeline.config.reading import ReadOptions
 from judge_pipeline.config.settings import fold
-from judge_pipeline.ingest.date_formats import date_format_in
 from judge_pipeline.ingest.errors import EmptyFileError, NoTracesError
 from judge_pipeline.ingest.formats.chat import CHAT
 from judge_pipeline.ingest.formats.converting import SCHEMA, TEXTS, Conversion
@@ -13,6 +12,7 @@ from judge_pipeline.ingest.formats.mlflow_traces import MLFLOW
 from judge_pipeline.ingest.formats.otel import FLAT_SPANS, OTLP
 from judge_pipeline.ingest.formats.span import Format
 from judge_pipeline.ingest.json_files import pointers
+from judge_pipeline.ingest.spelling import date_format_in
 from judge_pipeline.ingest.table import InputTable, SourceColumn
 from judge_pipeline.ingest.timestamps import with_timestamp
 from judge_pipeline.ingest.trace_columns import LAYOUT

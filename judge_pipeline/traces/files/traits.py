@@ -6,8 +6,8 @@ needs its trait here.
 
 from judge_pipeline.config.reading import ReadOptions
 from judge_pipeline.config.settings import Settings, fold
-from judge_pipeline.ingest.date_formats import NUMBERED_DATE, ROWS_GLANCED_AT
 from judge_pipeline.ingest.mapping import JSON_KIND, mentioned_names
+from judge_pipeline.ingest.spelling import NUMBERED_DATE, ROWS_GLANCED_AT
 from judge_pipeline.ingest.table import InputTable
 from judge_pipeline.ingest.trace_columns import decimal_comma_test
 from judge_pipeline.traces.files.own_calls import judges_model_test

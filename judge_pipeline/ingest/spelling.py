@@ -1,4 +1,6 @@
-"""Whether a file writes the day or the month first, going by those of its dates that can be read only one way."""
+"""Whether a file writes the day or the month first, and decimal commas, going by the cells that leave no doubt."""
+
+from typing import NamedTuple
 
 from judge_pipeline.ingest.table import InputTable
 from judge_pipeline.ingest.timestamps import DAY_FIRST, MONTH_FIRST
@@ -8,13 +10,23 @@ NUMBERED_DATE = r"'^\s*(?:[A-Za-z]+,? )?(\d{1,2})[ ./-]+(\d{1,2})[ ./-]+20\d\d(?
 ROWS_GLANCED_AT = 1000
 
 
-def date_format_of(store: Store, table: InputTable) -> str | None:
-    """Return the format of the table's dates. It rests on all rows, so that chosen ones are read the same again."""
-    if not _may_tell_date_format(store, table):
-        return table.date_format
-    (answer,) = table.ask(store, f"SELECT {date_format_in(table.column('timestamp').text)} AS format FROM all_rows")
-    date_format: str | None = answer["format"]
-    return date_format
+class Spelling(NamedTuple):
+    date_format: str | None = None
+    decimal_commas: bool = False
+
+
+def spelling_of(store: Store, table: InputTable, comma_test: str | None) -> Spelling:
+    """Return how dates and numbers are written. It rests on all rows, so that chosen ones are read the same again."""
+    questions = []
+    if _may_tell_date_format(store, table):
+        questions.append(f"{date_format_in(table.column('timestamp').text)} AS date_format")
+    if comma_test:
+        questions.append(f"bool_or({comma_test}) IS true AS decimal_commas")
+    known = Spelling(table.date_format)
+    if not questions:
+        return known
+    (answers,) = table.ask(store, f"SELECT {', '.join(questions)} FROM all_rows")
+    return known._replace(**answers)
 
 
 def _may_tell_date_format(store: Store, table: InputTable) -> bool:
