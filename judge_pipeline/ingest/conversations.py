@@ -1,19 +1,19 @@
 """Lists of messages, in the shapes that providers and tracers use, as text that people and judges can read."""
 
 import json
-from collections.abc import Iterator
-from itertools import groupby
 from typing import Any, NamedTuple
 
 from judge_pipeline.ingest.escapes import with_letters
 from judge_pipeline.ingest.limits import decoded
 from judge_pipeline.ingest.messages.media import without_files
-from judge_pipeline.ingest.messages.parts import as_list, is_unseen, kind_of, typed
+from judge_pipeline.ingest.messages.parts import TOOL_KINDS, as_list, is_unseen_kind, kind_of, typed
 from judge_pipeline.ingest.messages.shapes import messages_in, speaker_of
 
 CALL = "Tool call"
 ARGUMENT_KEYS = ("arguments", "input", "args", "action", "operation")
 FILE_KINDS = ("image", "audio", "video", "file", "document", "blob", "uri")
+# `json.dumps` would make an encoder for each value.
+as_json = json.JSONEncoder(ensure_ascii=False).encode
 
 
 class Turn(NamedTuple):
@@ -24,7 +24,7 @@ class Turn(NamedTuple):
 def as_text(value: Any) -> str:
     if value is None:
         return ""
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    return value if isinstance(value, str) else as_json(value)
 
 
 def readable(asked: Any, answered: Any) -> tuple[str, str]:
@@ -74,69 +74,81 @@ def _is_from_the_model(item: dict[str, Any]) -> bool:
 
 
 def _turns(messages: list[dict[str, Any]], tool_names: dict[str, str]) -> list[Turn]:
-    return [turn for message in messages for turn in _turns_of(message, tool_names)]
+    turns = []
+    for message in messages:
+        turns += _turns_of(message, tool_names)
+    return turns
 
 
-def _turns_of(message: dict[str, Any], tool_names: dict[str, str]) -> Iterator[Turn]:
+def _turns_of(message: dict[str, Any], tool_names: dict[str, str]) -> list[Turn]:
     speaker = speaker_of(message)
     # An item with no speaker, such as a tool call, is its own only part.
     body: Any = [message]
     if speaker:
         body = message.get("content") or message.get("parts") or message.get("refusal")
-    parts = [typed(part) for part in as_list(body)]
+    said = []
     steps: list[Turn] = []
-    for part in parts:
-        if kind_of(part) == "tool_call":
+    for part in map(typed, as_list(body)):
+        kind = kind_of(part)
+        if kind == "tool_call":
             steps.append(_call(part, tool_names))
-        elif kind_of(part) == "tool_result":
+        elif kind == "tool_result":
             result = next((part[key] for key in ("response", "result", "output", "content") if part.get(key)), "")
             steps.append(_result(part, result, tool_names))
+        if part:
+            said.append((part, kind))
     if speaker == "Tool result":
-        yield from steps or [_result(message, body, tool_names)]
-        return
+        return steps or [_result(message, body, tool_names)]
     # LangChain lists a call again that is among the parts.
-    if not any(step.speaker == CALL for step in steps):
-        calls = as_list(decoded(message.get("tool_calls")) or message.get("function_call"))
+    listed, legacy = message.get("tool_calls"), message.get("function_call")
+    if (listed is not None or legacy is not None) and not any(step.speaker == CALL for step in steps):
+        calls = as_list(decoded(listed) or legacy)
         steps += [_call(call, tool_names) for call in calls if isinstance(call, dict)]
-    yield from (step for step in steps if step.speaker != CALL)
-    if words := _words_of(parts, is_running_text=speaker == "Assistant"):
-        yield Turn(speaker or "Assistant", words)
-    yield from (step for step in steps if step.speaker == CALL)
+    words = _words_of(said, is_running_text=speaker == "Assistant")
+    spoken = [Turn(speaker or "Assistant", words)] if words else []
+    if not steps:
+        return spoken
+    return [step for step in steps if step.speaker != CALL] + spoken + [step for step in steps if step.speaker == CALL]
 
 
-def _words_of(parts: list[Any], is_running_text: bool) -> str:
+def _words_of(parts: list[tuple[Any, str]], is_running_text: bool) -> str:
     """Each part has a line. But a model's text is split in mid-sentence, at citations and chunks, and is rejoined."""
-    if len(parts) == 1 and isinstance(parts[0], str):
-        return parts[0]
-    lines = []
-    for is_text, run in groupby(filter(None, parts), _is_text):
-        said = [part for part in run if not is_unseen(part) and kind_of(part) not in ("tool_call", "tool_result")]
-        texts = [_words(part) for part in said]
-        lines += ["".join(texts)] if is_text and is_running_text else texts
-    return "\n".join(filter(None, lines))
+    lines: list[list[str]] = []
+    follows_text = False
+    for part, kind in parts:
+        is_text = _is_text(part, kind)
+        words = "" if kind in TOOL_KINDS or is_unseen_kind(kind) else _words(part, kind)
+        if is_running_text and is_text and follows_text:
+            lines[-1].append(words)
+        else:
+            lines.append([words])
+        follows_text = is_text
+    return "\n".join(filter(None, map("".join, lines)))
 
 
-def _is_text(part: Any) -> bool:
-    return isinstance(part, str) or kind_of(part).endswith(("text", "refusal"))
+def _is_text(part: Any, kind: str) -> bool:
+    return isinstance(part, str) or kind.endswith(("text", "refusal"))
 
 
-def _is_file(part: Any) -> bool:
-    return any(medium in kind_of(part) for medium in FILE_KINDS)
+def _is_file(kind: str) -> bool:
+    return any(medium in kind for medium in FILE_KINDS)
 
 
-def _words(part: Any) -> str:
-    if isinstance(part, dict) and _is_text(part):
+def _words(part: Any, kind: str) -> str:
+    if isinstance(part, str):
+        return part
+    if _is_text(part, kind):
         return as_text(part.get("text") or part.get("content") or part.get("refusal"))
-    if _is_file(part):
-        return f"[{kind_of(part).removeprefix('input_').removesuffix('_url')}]"
+    if _is_file(kind):
+        return f"[{kind.removeprefix('input_').removesuffix('_url')}]"
     return as_text(part)
 
 
 def _words_of_result(result: Any) -> str:
     """A tool gives parts like a message's, or else text or data of its own."""
-    parts = [typed(part) for part in as_list(result)]
-    if parts and all(isinstance(part, dict) and (_is_text(part) or _is_file(part)) for part in parts):
-        return "\n".join(with_letters(_words(part)) for part in parts)
+    parts = [(part, kind_of(part)) for part in map(typed, as_list(result))]
+    if parts and all(kind and (_is_text(part, kind) or _is_file(kind)) for part, kind in parts):
+        return "\n".join(with_letters(_words(part, kind)) for part, kind in parts)
     return as_text(with_letters(result))
 
 
@@ -145,7 +157,7 @@ def _call(call: dict[str, Any], tool_names: dict[str, str]) -> Turn:
     name = str(function.get("name") or "unknown")
     tool_names[str(call.get("call_id") or call.get("id"))] = name
     arguments = decoded(next((function[key] for key in ARGUMENT_KEYS if function.get(key)), {}))
-    return Turn(CALL, f"{name}({json.dumps(arguments, ensure_ascii=False)})")
+    return Turn(CALL, f"{name}({as_json(arguments)})")
 
 
 def _result(result: dict[str, Any], content: Any, tool_names: dict[str, str]) -> Turn:
@@ -159,6 +171,6 @@ def _line(turn: Turn) -> str:
 
 
 def _transcript(turns: list[Turn]) -> str:
-    if [turn.speaker for turn in turns] == ["User"]:
+    if len(turns) == 1 and turns[0].speaker == "User":
         return turns[0].text
     return "\n\n".join(map(_line, turns))

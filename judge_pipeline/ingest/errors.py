@@ -54,6 +54,10 @@ def damaged(error: Exception) -> UnreadableFileError:
     )
 
 
+def changed_meanwhile() -> UnreadableFileError:
+    return UnreadableFileError("it changed while it was being read. Run again once it is written.", lasting=False)
+
+
 def first_line(error: Exception) -> str:
     """Return as much of a library's error as a message can show."""
     return str(error).partition("\n")[0].strip()[:300]

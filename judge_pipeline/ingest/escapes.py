@@ -17,7 +17,8 @@ REPLACEMENT = rb"\ufffd"
 IN_ESCAPES = b"\\u0123456789abcdefABCDEF"
 BLOCK_BYTES = 2**20
 # An escaped backslash is matched too, so that it starts no escape. Escapes of ASCII may be needed, and stay.
-ESCAPED_LETTERS = re.compile(r"\\\\|((?:\\u(?!00[0-9])[0-9a-fA-F]{4})+)")
+LETTER = r"u(?!00[0-9])[0-9a-fA-F]{4}"
+ESCAPED_LETTERS = re.compile(rf"\\(?:\\|({LETTER}(?:\\{LETTER})*))")
 
 
 def with_letters(value: Any) -> Any:
@@ -30,7 +31,7 @@ def with_letters(value: Any) -> Any:
 
 
 def _letters(found: re.Match[str]) -> str:
-    return whole_text(json.loads(f'"{found[1]}"')) if found[1] else found[0]
+    return whole_text(json.loads(f'"{found[0]}"')) if found[1] else found[0]
 
 
 def whole_text(text: str) -> str:

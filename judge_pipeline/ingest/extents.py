@@ -9,7 +9,7 @@ from typing import IO, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from judge_pipeline.ingest.errors import UnreadableFileError
+from judge_pipeline.ingest.errors import changed_meanwhile
 
 Numbers = NDArray[np.int64]
 NEWLINE = ord("\n")
@@ -76,7 +76,7 @@ def _read(file: IO[bytes], start: int, end: int) -> bytes:
     file.seek(start)
     content = file.read(end - start)
     if len(content) < end - start:
-        raise UnreadableFileError("it changed while it was being read. Run again once it is written.", lasting=False)
+        raise changed_meanwhile()
     return content
 
 

@@ -1,7 +1,10 @@
 """How large a file, a row and a trace may be, and how deeply JSON may be nested."""
 
 import json
+from contextlib import suppress
 from typing import Any
+
+from pydantic_core import from_json
 
 # These hold for a file that is read whole: a label file or a workbook.
 MAX_FILE_BYTES = 200_000_000
@@ -27,6 +30,9 @@ class TooDeepError(Exception):
 
 def parse_json(text: str) -> Any:
     """Raises ValueError or TooDeepError."""
+    # This parser is the faster, and has our limit on depth. Python's takes half an emoji, and tells why text fails.
+    with suppress(ValueError, TypeError):
+        return from_json(text, cache_strings="keys")
     try:
         value = json.loads(text)
     except RecursionError:
@@ -50,6 +56,8 @@ def _children(value: Any) -> Any:
 
 def decoded(value: Any) -> Any:
     """What JSON text holds, even if it was encoded twice. Any other value is returned as it is."""
+    if not isinstance(value, str):
+        return value
     inner = value
     for _ in range(2):
         if isinstance(inner, str) and inner.lstrip().startswith(("[", "{", '"')):

@@ -78,8 +78,9 @@ def apply_mapping(
 
     def type_of(setting: str, expression: str) -> str:
         tried = replace(table, records=f"SELECT ({expression}\n), source_row AS row FROM ({rows})", unpacked=())
+        query = tried.scan(NO_ROWS)
         try:
-            described = store.rows(f"DESCRIBE {tried.scan(NO_ROWS)}", **table.parameters)
+            described = store.rows(f"DESCRIBE {query}", **table.parameters)
         except duckdb.Error as error:
             raise setting_error(
                 f"{section}.{setting}",

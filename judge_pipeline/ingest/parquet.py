@@ -1,6 +1,7 @@
 """Parquet. SQL reads it in place, so that a query touches only the columns that it names."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import accumulate
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -10,6 +11,7 @@ import polars as pl
 from judge_pipeline.config.settings import fold
 from judge_pipeline.ingest.errors import EmptyFileError, damaged
 from judge_pipeline.ingest.layout import Layout, name_columns
+from judge_pipeline.ingest.notes import notes_on
 from judge_pipeline.ingest.table import InputTable, SourceColumn
 from judge_pipeline.ingest.table_file import FileRow, TableFile, as_pattern
 from judge_pipeline.warehouse.store import Store
@@ -39,11 +41,12 @@ class ParquetFile(TableFile):
         return [FileRow(number, dict(zip(names, row, strict=True))) for number, row in enumerate(frame.iter_rows(), 1)]
 
     def table(self, store: Store, scratch: Path) -> InputTable:
+        notes = notes_on(self.path, self.name, self.layout)
         path = self.unpacked_path(scratch)
         n_rows = store.value(f"SELECT count(*) FROM {SCAN}", paths=[as_pattern(path)])
         if not n_rows:
             raise EmptyFileError
-        return parquet_table(store, [path], self.layout, [n_rows])
+        return replace(parquet_table(store, [path], self.layout, [n_rows]), notes=notes)
 
 
 def parquet_table(store: Store, paths: Sequence[Path], layout: Layout, n_rows: Sequence[int]) -> InputTable:

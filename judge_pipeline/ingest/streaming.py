@@ -12,6 +12,7 @@ import pyarrow as pa
 from judge_pipeline.hashing import digest
 from judge_pipeline.ingest.errors import passed_through_duckdb
 from judge_pipeline.ingest.extents import Batch, Extents, Numbers
+from judge_pipeline.ingest.row_lists import listed_rows
 from judge_pipeline.warehouse.store import Store
 
 # So much is split once and held, which spares small files the import of Arrow's datasets.
@@ -38,7 +39,7 @@ class RecordSource:
         # A scratch folder serves one file at a time, so that file's view takes the place of the last one's.
         view = f"records_{digest(self.scratch, only_rows is None)}"
         if only_rows:
-            wanted = listed_rows(self.store, only_rows)
+            wanted = listed_rows(self.store, only_rows).to_numpy()
             rows = self._as_arrow(wanted[np.isin(wanted, self.extents.rows, kind="table")])
         else:
             if self._all_rows is None:
@@ -55,12 +56,6 @@ class RecordSource:
         if self.extents.sizes(rows).sum() <= HELD_BYTES:
             return pa.Table.from_batches(batches(self.schema.names), self.schema)
         return _stream_type()(self.schema, batches)
-
-
-def listed_rows(store: Store, query: str) -> Numbers:
-    """Return the row numbers that a query lists, in order and once each."""
-    listed = store.frame(f"SELECT DISTINCT row::BIGINT FROM ({query}) AS listed(row) WHERE row NOTNULL ORDER BY 1")
-    return listed.to_series().to_numpy()
 
 
 def as_column(numbers: Numbers) -> pa.Array:

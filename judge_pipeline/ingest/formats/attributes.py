@@ -56,6 +56,7 @@ def with_attributes(span: Span, attributes: Record) -> Span:
     span.metadata = as_object(attributes.get("metadata")) | {
         key.removeprefix(prefix): value
         for key, value in attributes.items()
+        if key.startswith(METADATA_PREFIXES)
         for prefix in METADATA_PREFIXES
         if key.startswith(prefix)
     }
@@ -71,17 +72,18 @@ def _content(attributes: Record, side: str, legacy: str) -> Any:
         or [_message(each, role) for each in _listed(attributes, legacy)]
     )
     # GenAI lists one output message for each choice, and the first is the one that is used.
-    if side == "output" and not any(key.startswith("llm.output_messages") for key in attributes):
+    if side == "output" and len(messages) > 1 and not any(key.startswith("llm.output_messages") for key in attributes):
         messages = messages[:1]
     return messages or first(attributes, legacy) or with_letters(first(attributes, f"{side}.value"))
 
 
 def _listed(attributes: Record, prefix: str, inner: str = "") -> list[Record]:
     """The entries of PREFIX.N.INNER.KEY, in the order of N."""
+    start = f"{prefix}."
     entries: dict[int, Record] = defaultdict(dict)
     for key, value in attributes.items():
-        if key.startswith(f"{prefix}."):
-            place, _, rest = key[len(prefix) + 1 :].partition(".")
+        if key.startswith(start):
+            place, _, rest = key[len(start) :].partition(".")
             if place.isdecimal():
                 entries[int(place)][rest.removeprefix(f"{inner}.")] = value
     return [entries[place] for place in sorted(entries)]

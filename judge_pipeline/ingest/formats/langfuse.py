@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from functools import lru_cache
 from typing import Any
 
 from judge_pipeline.ingest.escapes import with_letters
@@ -17,6 +18,7 @@ TRACES_TABLE = {"id", "timestamp", "projectid", "name", "metadata", "tags"}
 OTHER_TABLES = ({"id", "projectid", "name", "source", "value"}, {"projectid", "tables"})
 
 
+@lru_cache(1024)
 def _plain(name: str) -> str:
     return name.replace("_", "").lower()
 
@@ -57,15 +59,16 @@ def _as_step(trace: Record) -> Record:
 
 
 def _observation(record: Record) -> Span:
-    fields = {_plain(key): value for key, value in record.items()}
+    fields = dict(zip(map(_plain, record.keys()), record.values(), strict=True))
     metadata = as_object(fields.get("tracemetadata")) | as_object(fields.get("metadata"))
     cost = first(fields, "totalcost", "calculatedtotalcost") or as_object(fields.get("costdetails")).get("total")
+    kind = str(fields.get("type")).upper()
     return Span(
         id=fields.get("id"),
         trace=first(fields, "traceid"),
         parent=first(fields, "parentobservationid"),
-        is_call=str(fields.get("type")).upper() == "GENERATION",
-        is_guard=str(fields.get("type")).upper() in GUARD_KINDS,
+        is_call=kind == "GENERATION",
+        is_guard=kind in GUARD_KINDS,
         start=fields.get("starttime"),
         end=fields.get("endtime"),
         model=first(fields, "providedmodelname", "model"),

@@ -1,6 +1,6 @@
 """Spans in OTLP JSON, or one to a row as Phoenix exports them."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from judge_pipeline.hashing import digest
@@ -10,16 +10,18 @@ from judge_pipeline.ingest.limits import decoded
 
 ENVELOPES = ("resourcespans", "resource_spans", "batches")
 SCOPES = ("scopeSpans", "scope_spans", "instrumentationLibrarySpans")
+TRACE_KEYS = ("traceId", "trace_id")
 ERROR_CODES = ("2", "STATUS_CODE_ERROR", "ERROR")
 CAPTURE_CONTENT = "Turn on content capture, as with OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT"
 
 
-def _otlp_spans(record: Record) -> Iterator[Span]:
+def _otlp_spans(record: Record, is_wanted: Callable[[Any], bool] | None = None) -> Iterator[Span]:
     for batch in decoded(first(record, *ENVELOPES)) or ():
         resource = _attributes(as_object(batch.get("resource")).get("attributes"))
         for scope in first(batch, *SCOPES) or ():
             for each in scope.get("spans") or ():
-                yield _otlp_span(each, resource)
+                if is_wanted is None or is_wanted(first(each, *TRACE_KEYS)):
+                    yield _otlp_span(each, resource)
 
 
 def _otlp_span(step: Record, resource: Record) -> Span:
@@ -30,7 +32,7 @@ def _otlp_span(step: Record, resource: Record) -> Span:
             attributes = _attributes(event.get("attributes")) | attributes
     span = Span(
         id=first(step, "spanId", "span_id"),
-        trace=first(step, "traceId", "trace_id"),
+        trace=first(step, *TRACE_KEYS),
         parent=first(step, "parentSpanId", "parent_span_id"),
         start=first(step, "startTimeUnixNano", "start_time_unix_nano"),
         end=first(step, "endTimeUnixNano", "end_time_unix_nano"),
@@ -46,10 +48,14 @@ def _attributes(pairs: list[Record] | None) -> Record:
 
 def _value(typed: Record | None) -> Any:
     # Phoenix's API writes every kind of value, and null for all but one.
-    kind, value = next((item for item in (typed or {}).items() if item[1] is not None), ("", None))
-    if kind.startswith("array"):
-        return [_value(each) for each in as_object(value).get("values") or ()]
-    return _attributes(as_object(value).get("values")) if kind.startswith("kvlist") else value
+    for kind, value in (typed or {}).items():
+        if value is None:
+            continue
+        if not kind.startswith(("array", "kvlist")):
+            return value
+        inner = as_object(value).get("values")
+        return [_value(each) for each in inner or ()] if kind.startswith("array") else _attributes(inner)
+    return None
 
 
 def _fits_flat(columns: set[str]) -> bool:
@@ -85,5 +91,5 @@ def _flat_span(row: Record) -> Span:
     return with_attributes(span, fields)
 
 
-OTLP = Format("OTLP spans", lambda columns: bool(columns & set(ENVELOPES)), _otlp_spans, CAPTURE_CONTENT)
+OTLP = Format("OTLP spans", lambda columns: bool(columns & set(ENVELOPES)), _otlp_spans, CAPTURE_CONTENT, _otlp_spans)
 FLAT_SPANS = Format("flat spans", _fits_flat, _flat_spans, CAPTURE_CONTENT)

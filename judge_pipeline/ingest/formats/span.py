@@ -11,11 +11,12 @@ from judge_pipeline.ingest.limits import decoded
 Record = dict[str, Any]
 # Langfuse and OpenInference both name such steps so.
 GUARD_KINDS = ("GUARDRAIL", "EVALUATOR")
+UNSET: tuple[Any, ...] = ("", "{}", "[]", "null", {}, [])
 # Python's parser takes many times a text's size in memory.
 MAX_PYTHON_CHARACTERS = 2**20
 
 
-@dataclass
+@dataclass(slots=True)
 class Span:
     id: Any
     # None where a call is a trace of its own.
@@ -45,11 +46,17 @@ class Format(NamedTuple):
     fits: Callable[[set[str]], bool]
     spans: Callable[[Record], Iterable[Span]]
     no_content: str
+    # Where a record holds many traces: the spans of those that pass a test, without the work for the others.
+    spans_of_traces: Callable[[Record, Callable[[Any], bool]], Iterable[Span]] | None = None
 
 
 def first(record: Record, *keys: str) -> Any:
     """Exports write an unset field as null, as empty text or as an empty object."""
-    return next((record[key] for key in keys if record.get(key) not in (None, "", "{}", "[]", "null", {}, [])), None)
+    for key in keys:
+        value = record.get(key)
+        if value is not None and value not in UNSET:
+            return value
+    return None
 
 
 def nested(value: Any) -> Any:
@@ -62,7 +69,8 @@ def nested(value: Any) -> Any:
 
 
 def as_object(value: Any) -> Record:
-    value = nested(value)
+    if isinstance(value, str):
+        value = nested(value)
     return value if isinstance(value, dict) else {}
 
 

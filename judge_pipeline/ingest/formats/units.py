@@ -1,25 +1,12 @@
-"""Recognise an export, and gather its spans into the units that are judged."""
+"""Gather an export's spans into the units that are judged."""
 
-from judge_pipeline.config.reading import ReadOptions
-from judge_pipeline.config.settings import fold
-from judge_pipeline.ingest.errors import EmptyFileError, NoTracesError
-from judge_pipeline.ingest.formats.chat import CHAT
-from judge_pipeline.ingest.formats.converting import SCHEMA, TEXTS, Conversion
-from judge_pipeline.ingest.formats.langfuse import LANGFUSE, is_other_table, is_traces_table
-from judge_pipeline.ingest.formats.langsmith import LANGSMITH
-from judge_pipeline.ingest.formats.litellm_logs import LITELLM
-from judge_pipeline.ingest.formats.mlflow_traces import MLFLOW
-from judge_pipeline.ingest.formats.otel import FLAT_SPANS, OTLP
-from judge_pipeline.ingest.formats.span import Format
-from judge_pipeline.ingest.json_files import pointers
-from judge_pipeline.ingest.spelling import date_format_in
-from judge_pipeline.ingest.table import InputTable, SourceColumn
+from judge_pipeline.ingest.formats.converting import Conversion
+from judge_pipeline.ingest.formats.span_rows import SCHEMA, TEXTS
+from judge_pipeline.ingest.table import SourceColumn
+from judge_pipeline.ingest.table_file import as_pattern
 from judge_pipeline.ingest.timestamps import with_timestamp
-from judge_pipeline.ingest.trace_columns import LAYOUT
+from judge_pipeline.schema.table import literal
 from judge_pipeline.warehouse.store import Store
-
-FORMATS = (OTLP, LITELLM, LANGFUSE, LANGSMITH, MLFLOW, FLAT_SPANS, CHAT)
-SPANS = "FROM read_parquet($parts, hive_partitioning = false)"
 
 # Tracers wrap one call in several spans. The innermost one that has the text stands for it.
 STEPS = """
@@ -46,15 +33,20 @@ totals AS (
     ) GROUP BY trace
 )"""
 # How much of each call's text the user saw, by their words. An app may wrap, unwrap or touch up the model's answer.
+# Splitting words is slow, so it is left out where a trace has one call, or shows a call's text as it is.
 WORDS = r"list_distinct(regexp_extract_all(lower({}), '\p{{Han}}|[\p{{L}}\p{{N}}]+'))"
 LEAST_OVERLAP = 0.6
 LIKENESS = f"""
+unsettled AS (
+    SELECT trace FROM calls JOIN totals USING (trace) GROUP BY trace
+    HAVING count(*) > 1 AND bool_or(output_key = shown_key) IS NOT true
+),
 likeness AS (
     SELECT row, max(n_shared / (len(own) + len(seen) - n_shared)) AS likeness FROM (
         SELECT row, {WORDS.format("output")} AS own, seen, len(list_intersect(own, seen)) AS n_shared
         FROM spans JOIN (
             SELECT trace, {WORDS.format("seen_answer")} AS seen FROM spans
-            WHERE seen_answer <> '' AND trace IN (SELECT trace FROM calls GROUP BY trace HAVING count(*) > 1)
+            WHERE seen_answer <> '' AND trace IN (FROM unsettled)
         ) USING (trace)
         WHERE is_call
     ) WHERE n_shared > 0 AND n_shared >= {LEAST_OVERLAP} * least(len(own), len(seen)) GROUP BY row
@@ -88,77 +80,38 @@ ALONE = """SELECT row, id AS trace_id, start_text AS moment, started, ended, cos
     FROM timed WHERE (trace IS NULL AND is_call) OR fault IS NOT NULL"""
 
 
-def format_of(table: InputTable, options: ReadOptions) -> Format | None:
-    """The tool that wrote the table, or None for a plain one. Raises NoTracesError."""
-    columns, mapped = set(table.columns), set(map(fold, options.columns))
-    # Whoever maps both texts, or all that Langfuse's table of traces lacks, is describing the file's own columns.
-    is_described = {"input", "output"} <= mapped or ({"trace_id", "model"} <= mapped and is_traces_table(columns))
-    if is_described or columns >= set(LAYOUT.required):
-        return None
-    if is_other_table(columns):
-        raise NoTracesError("it holds Langfuse's scores or a manifest, and no traces.")
-    return next((each for each in FORMATS if each.fits(columns)), None)
+def spans_in(conversion: Conversion) -> str:
+    return f"FROM read_parquet([{', '.join(map(literal, conversion.parts))}], hive_partitioning = false)"
 
 
-def read_export(store: Store, conversion: Conversion, options: ReadOptions) -> InputTable:
-    if not conversion.n_calls:
-        raise EmptyFileError(
-            f"it holds no model call ({conversion.format.name}, steps found: {conversion.n_spans:,}). "
-            "Export the spans of the model's calls too, or remove it."
-        )
-    names = sorted(conversion.field_names)
-    columns = {
-        "trace_id": SourceColumn("unit_id"),
-        "input": SourceColumn("asked"),
-        "output": SourceColumn("answered"),
-        "cost_usd": SourceColumn("unit_cost", "DOUBLE"),
-        "latency_ms": SourceColumn("unit_latency", "DOUBLE"),
-        "call_failed": SourceColumn("unit_failed", "BOOLEAN"),
-        "metadata": SourceColumn("NULL::JSON", "JSON"),
-        "tags": SourceColumn("NULL::JSON", "JSON"),
-    }
-    if conversion.has_times:
-        columns["timestamp"] = SourceColumn("moment")
-    if conversion.has_models:
-        columns["model"] = SourceColumn("unit_model")
-    for place, name in enumerate(names, 1):
-        column = SourceColumn(f"unit_fields[{place}]", "JSON")
-        columns[name] = column.as_text() if name in LAYOUT.known else column
-    no_content = f"the call's input or output was not recorded. {conversion.format.no_content}"
-    date_format = options.date_format or store.value(
-        f"SELECT {date_format_in('start_text')} {SPANS}", parts=conversion.parts
-    )
-    return InputTable(
-        _units(options.unit, date_format),
-        {"parts": conversion.parts, "fields": pointers(names), "no_content": no_content},
-        columns,
-        format_name=conversion.format.name,
-    )
+def gather_units(store: Store, conversion: Conversion, unit: str, date_format: str | None) -> str:
+    """Group the spans once, and return a query for the units. It joins the text in, so the grouping holds none."""
+    spans = spans_in(conversion)
+    units = conversion.scratch / "units.parquet"
+    store.execute(f"COPY ({_units(spans, unit, date_format)}) TO {literal(str(units))} (FORMAT parquet)")
+    return f"""
+        SELECT call.row, call.fault, NOT (call.has_content OR unit.failed OR shown.input IS NOT NULL) AS lacks_content,
+            unit.trace_id AS unit_id, moment, call.model AS unit_model, call.trace AS span_trace,
+            call.gateway_id, call.fault IS NOT NULL AS is_broken, {ASKED} AS asked,
+            coalesce(shown.output, call.output) AS answered,
+            unit.cost AS unit_cost, unit.failed AS unit_failed, unit.fields,
+            CASE WHEN ended >= started THEN (epoch_us(ended) - epoch_us(started)) / 1000 END AS unit_latency
+        FROM read_parquet({literal(as_pattern(units))}, hive_partitioning = false) AS unit
+        JOIN ({spans}) AS call ON call.row = unit.row
+        LEFT JOIN ({spans} WHERE NOT is_call AND has_content) AS shown ON shown.row = unit.shown_row
+        LEFT JOIN (SELECT row, input {spans} WHERE has_question AND trace IS NOT NULL) AS opener
+            ON opener.row = IF(call.has_question, NULL, unit.question_row)"""
 
 
-def _units(unit: str, date_format: str | None) -> str:
-    """The text is joined in last, so that the grouping holds none of it."""
-    light = ", ".join(name for name in SCHEMA if name not in TEXTS) + ", output_key"
+def _units(spans: str, unit: str, date_format: str | None) -> str:
+    light = ", ".join(name for name in SCHEMA if name not in TEXTS) + ", row, output_key"
     keyed = f"SELECT * EXCLUDE ({', '.join(TEXTS)}), hash(output) AS output_key FROM spans"
     with_start = with_timestamp(keyed, SourceColumn("start_text"), date_format)
     started = f"SELECT {light}, timestamp AS started FROM ({with_start})"
     return f"""
-        WITH spans AS NOT MATERIALIZED ({SPANS}),
+        WITH spans AS NOT MATERIALIZED ({spans}),
         timed AS MATERIALIZED (
             SELECT {light}, started, timestamp AS ended, coalesce(id, row::VARCHAR) AS own_id
             FROM ({with_timestamp(started, SourceColumn("end_text"), date_format)})
         ), {STEPS}, {LIKENESS}
-        SELECT call.row, coalesce(call.fault,
-                CASE WHEN NOT (call.has_content OR unit.failed OR shown.input IS NOT NULL) THEN $no_content END
-            ) AS fault,
-            unit.trace_id AS unit_id, moment, call.model AS unit_model, call.trace AS span_trace,
-            call.gateway_id, call.fault IS NOT NULL AS is_broken, {ASKED} AS asked,
-            coalesce(shown.output, call.output) AS answered,
-            unit.cost AS unit_cost, unit.failed AS unit_failed,
-            CASE WHEN ended >= started THEN (epoch_us(ended) - epoch_us(started)) / 1000 END AS unit_latency,
-            json_extract(unit.fields, $fields::VARCHAR[]) AS unit_fields
-        FROM (({UNITS[unit]}) UNION ALL ({ALONE})) AS unit
-        JOIN spans AS call ON call.row = unit.row
-        LEFT JOIN (FROM spans WHERE NOT is_call AND has_content) AS shown ON shown.row = unit.shown_row
-        LEFT JOIN (SELECT row, input FROM spans WHERE has_question AND trace IS NOT NULL) AS opener
-            ON opener.row = IF(call.has_question, NULL, unit.question_row)"""
+        FROM (({UNITS[unit]}) UNION ALL ({ALONE}))"""

@@ -27,7 +27,10 @@ def medium_of(mime_type: str) -> str:
 
 
 def without_files(text: str) -> str:
-    return FILE.sub(_mark, text) if any(hint in text for hint in HINTS) else text
+    for hint in HINTS:
+        if hint in text:
+            return FILE.sub(_mark, text)
+    return text
 
 
 def _mark(found: re.Match[str]) -> str:

@@ -6,6 +6,7 @@ from judge_pipeline.ingest.messages.media import MEDIA, medium_of
 
 CALL_TYPES = ("tool_call", "tool_use", "function_call")
 RESULT_TYPES = ("tool_call_response", "tool_result", "function_call_output")
+TOOL_KINDS = ("tool_call", "tool_result")
 THOUGHT = {"type": "reasoning"}
 # The user sees neither the model's thoughts nor the tools that the provider runs while it answers.
 UNSEEN_ENDINGS = ("reasoning", "thinking", "_call", "_tool_use", "_tool_result", "compaction")
@@ -18,6 +19,8 @@ def kind_of(part: Any) -> str:
     if not isinstance(part, dict) or not part.get("type"):
         return ""
     kind = str(part["type"])
+    if "_" not in kind:
+        return kind
     if kind in CALL_TYPES or (kind.endswith("_call") and part.get("call_id")):
         return "tool_call"
     if kind in RESULT_TYPES or kind.endswith("_call_output"):
@@ -26,7 +29,10 @@ def kind_of(part: Any) -> str:
 
 
 def is_unseen(part: Any) -> bool:
-    kind = kind_of(part)
+    return is_unseen_kind(kind_of(part))
+
+
+def is_unseen_kind(kind: str) -> bool:
     return kind != "tool_call" and (kind.endswith(UNSEEN_ENDINGS) or kind.startswith(UNSEEN_STARTS))
 
 

@@ -3,7 +3,7 @@
 from typing import Any
 
 from judge_pipeline.ingest.limits import decoded
-from judge_pipeline.ingest.messages.parts import as_list, is_unseen, kind_of, plain_keys
+from judge_pipeline.ingest.messages.parts import TOOL_KINDS, as_list, is_unseen, kind_of, plain_keys
 from judge_pipeline.ingest.messages.streams import joined_stream
 
 Message = dict[str, Any]
@@ -14,7 +14,7 @@ SPEAKERS = {
     **dict.fromkeys(("assistant", "ai", "model", "aimessagechunk"), "Assistant"),
     **dict.fromkeys(("tool", "function"), "Tool result"),
 }
-BODIES = ("content", "parts", "tool_calls", "function_call", "refusal")
+BODIES = {"content", "parts", "tool_calls", "function_call", "refusal"}
 SYSTEM_KEYS = ("system", "instructions", "systeminstruction")
 PROMPT_KEYS = ("input", "contents", "prompt")
 # What a request holds besides its prompt, apart from numbers and flags.
@@ -54,8 +54,8 @@ def _is_conversation(items: list[Any]) -> bool:
 def _is_message(item: Any) -> bool:
     if not isinstance(item, dict):
         return False
-    is_tool_step = kind_of(item) in ("tool_call", "tool_result") and "call_id" in item
-    return is_tool_step or (speaker_of(item) is not None and any(body in item for body in BODIES))
+    is_tool_step = "call_id" in item and kind_of(item) in TOOL_KINDS
+    return is_tool_step or (speaker_of(item) is not None and not BODIES.isdisjoint(item))
 
 
 def _is_providers_step(item: Any) -> bool:
@@ -74,7 +74,7 @@ def _from_langchain(item: Any) -> Any:
     if "lc" in item and isinstance(item.get("kwargs"), dict) and item.get("id"):
         speaker = str(as_list(item["id"])[-1]).removesuffix("Message")
         return {"type": "AIMessageChunk" if speaker == "AIMessageChunk" else speaker.lower()} | item["kwargs"]
-    if item.keys() == {"type", "data"} and isinstance(item["data"], dict):
+    if "data" in item and item.keys() == {"type", "data"} and isinstance(item["data"], dict):
         return {"type": item["type"]} | item["data"]
     return item
 

@@ -11,7 +11,7 @@ from pydantic import BaseModel, ValidationError
 
 from judge_pipeline.config.reading import ReadOptions
 from judge_pipeline.config.traces import TraceSource
-from judge_pipeline.ingest.formats.converting import LIFTED
+from judge_pipeline.ingest.formats.span_rows import LIFTED
 from judge_pipeline.traces.connections.copies import Page
 from judge_pipeline.traces.connections.failures import SourceDownError, required_variable
 from judge_pipeline.traces.connections.web import TIMEOUTS, patient_session

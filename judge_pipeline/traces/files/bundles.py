@@ -11,7 +11,7 @@ import polars as pl
 from judge_pipeline.ingest.bundles import SmallFile, Sorter, bundled_table
 from judge_pipeline.ingest.errors import UnreadableFileError, explained_errors
 from judge_pipeline.ingest.files import open_file, scratch_folder
-from judge_pipeline.ingest.formats.units import format_of
+from judge_pipeline.ingest.formats.exports import format_of
 from judge_pipeline.ingest.mapping import mentioned_names
 from judge_pipeline.ingest.table import InputTable
 from judge_pipeline.progress import track

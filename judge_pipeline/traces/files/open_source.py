@@ -10,7 +10,7 @@ from judge_pipeline.config.settings import fold
 from judge_pipeline.ingest.errors import UnreadableFileError, explained_errors
 from judge_pipeline.ingest.files import open_file, scratch_folder
 from judge_pipeline.ingest.formats.converting import Conversion
-from judge_pipeline.ingest.formats.units import format_of, read_export
+from judge_pipeline.ingest.formats.exports import Export, format_of, read_export
 from judge_pipeline.ingest.layout import Layout
 from judge_pipeline.ingest.mapping import apply_mapping, explained_expressions, mentioned_names
 from judge_pipeline.ingest.table import InputTable
@@ -45,10 +45,10 @@ def open_source(
                 table = _plain_table(store, source_file, scratch)
                 found = list(table.columns)
                 if known := format_of(table, options):
-                    conversion.write_spans(store, table, known)
+                    export = Export(store, table, known, options, conversion)
                     if on_spans:
-                        on_spans(conversion.parts)
-                    table = read_export(store, conversion, options)
+                        on_spans(export.whole().parts)
+                    table = export.as_table()
             table = as_traces(store, table, options, found)
             with explained_expressions(table, "traces", patterns):
                 yield table

@@ -1,0 +1,39 @@
+"""Share the conversion of a big export among the cores. It is Python's work, so threads would take turns."""
+
+import signal
+from collections.abc import Callable, Generator, Iterator
+from itertools import chain, islice
+from typing import TypeVar
+
+Batch = TypeVar("Batch")
+Result = TypeVar("Result")
+
+# So many are done here in the time that processes take to start.
+FEW_BATCHES = 12
+# One process hands out the batches and writes the results, and it keeps no more than these busy.
+MOST_WORKERS = 6
+# The workers of a run that was killed end after this.
+IDLE_SECONDS = 10
+
+
+def in_parallel(work: Callable[[Batch], Result], batches: Iterator[Batch]) -> Generator[Result, None, None]:
+    """Yield the results in order. Only a few batches are held at a time."""
+    first = list(islice(batches, FEW_BATCHES + 1))
+    if len(first) <= FEW_BATCHES:
+        yield from map(work, first)
+        return
+    import joblib
+
+    workers = joblib.Parallel(
+        min(joblib.cpu_count(), MOST_WORKERS),
+        backend="loky",
+        return_as="generator",
+        batch_size=1,
+        # No text is handed over in files.
+        max_nbytes=None,
+        idle_worker_timeout=IDLE_SECONDS,
+        # Ctrl-C is this process's to report.
+        initializer=signal.signal,
+        initargs=(signal.SIGINT, signal.SIG_IGN),
+    )
+    yield from workers(map(joblib.delayed(work), chain(first, batches)))
