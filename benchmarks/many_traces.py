@@ -37,7 +37,7 @@ with open_store(project) as store:
 print(time.perf_counter() - start)
 """
 # A check judges every sampled trace and costs nothing.
-CHECKED = {"correct": criterion(check={"bans": ["zebra"]})}
+CHECKED = {"correct": criterion(check={"max_length": 3000})}
 EMAIL = r"[\w.]{1,64}@example\.com"
 WRITERS = {"parquet": pl.DataFrame.write_parquet, "jsonl": pl.DataFrame.write_ndjson, "csv": pl.DataFrame.write_csv}
 TRACES_A_FILE = 100

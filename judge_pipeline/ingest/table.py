@@ -68,10 +68,8 @@ class InputTable:
         """The same query without its source, for the `records` of a table that is made from this one."""
         records = self.records
         if only_rows:
-            # Unless they are materialized, DuckDB works on every row first and filters last.
-            # It takes a JSON file for small, and would hash all of it for a plain semi join. `coalesce` prevents that.
-            is_chosen = f"row IN ({only_rows})" if self.is_columnar else f"coalesce(row IN ({only_rows}), false)"
-            records = f"WITH chosen AS MATERIALIZED (FROM ({records}) WHERE {is_chosen}) FROM chosen"
+            # DuckDB would move a plain semi join up, and work on every row first. `coalesce` keeps it here.
+            records = f"FROM ({records}) WHERE coalesce(row IN ({only_rows}), false)"
         return f"SELECT {', '.join(['*', *self.unpacked])} FROM ({records})"
 
     def column(self, name: str) -> SourceColumn:

@@ -56,6 +56,13 @@ TRACES = Table(
     published=True,
 )
 
+TRACE_SIZES = Table(
+    "trace_sizes",
+    "One row per trace that was stored up to the latest draw. It shows how much memory the database needs.",
+    ("trace_id",),
+    (TRACE_ID, WEEK, count("n_bytes", "The size of its text and extra columns when it was stored.")),
+)
+
 TRACE_SAMPLE = Table(
     "trace_sample",
     "One row per trace in a week's random sample. Each batch of a week is drawn once.",
@@ -347,6 +354,7 @@ VERDICT_FILES = Table(
 
 TABLES = (
     TRACES,
+    TRACE_SIZES,
     TRACE_SAMPLE,
     TRAFFIC,
     TRAFFIC_BATCHES,

@@ -11,6 +11,7 @@ from filelock import FileLock, Timeout
 
 from judge_pipeline.project import Project
 from judge_pipeline.schema.table import Table
+from judge_pipeline.warehouse.memory import limit_memory
 from judge_pipeline.warehouse.migrations import migrate
 from judge_pipeline.warehouse.views import VIEWS
 
@@ -145,6 +146,7 @@ def connect(project: Project) -> duckdb.DuckDBPyConnection:
         connection.execute(SESSION)
         migrate(connection)
         connection.execute(VIEWS)
+        limit_memory(connection)
     except BaseException:
         connection.close()
         raise

@@ -30,6 +30,7 @@ from judge_pipeline.traces.frames import as_view
 from judge_pipeline.traces.index.call_ids import separate_reused_ids
 from judge_pipeline.traces.index.failures import forget_failures, set_failures_apart
 from judge_pipeline.traces.sample.placing import has_unplaced_files
+from judge_pipeline.warehouse.memory import unlimited_memory
 from judge_pipeline.warehouse.problems import Problem, report_problems
 from judge_pipeline.warehouse.store import Row, Store
 from judge_pipeline.warehouse.traffic_groups import IS_NO_SHADOW, MODEL_OR_PAIR
@@ -62,13 +63,14 @@ def index_trace_files(store: Store, project: Project) -> None:
     clear_scratch(project)
     fix_week_starts(store, project.settings.timezone)
     sources = list_sources(project)
-    _read_changes(store, project, sources.values(), joined=False)
-    if has_unplaced_files(store):
-        find_split_traces(store)
-    _read_changes(store, project, joined_sources(store, sources).values(), joined=True)
-    if has_unplaced_files(store):
-        with store.transaction():
-            separate_reused_ids(store)
+    with unlimited_memory(store.connection):
+        _read_changes(store, project, sources.values(), joined=False)
+        if has_unplaced_files(store):
+            find_split_traces(store)
+        _read_changes(store, project, joined_sources(store, sources).values(), joined=True)
+        if has_unplaced_files(store):
+            with store.transaction():
+                separate_reused_ids(store)
     report_problems(store, STAGE, _file_problems(store))
 
 

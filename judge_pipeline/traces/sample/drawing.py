@@ -11,7 +11,7 @@ from judge_pipeline.ingest.trace_columns import key_of
 from judge_pipeline.project import Project
 from judge_pipeline.schema.shared import MODELS
 from judge_pipeline.traces.boundaries import rows_of_week
-from judge_pipeline.traces.files.rereading import store_traces
+from judge_pipeline.traces.files.storing import store_traces
 from judge_pipeline.traces.sample.batches import (
     BATCH_GROUP,
     BATCH_KEY,
@@ -179,9 +179,9 @@ def _record(store: Store, week: date, population: str) -> None:
         FROM groups
         ORDER BY {BATCH_GROUP}""",
         f"INSERT INTO latencies BY NAME {histograms(latencies)}",
-        f"""INSERT INTO seen_traces BY NAME
-        SELECT $week AS week, trace_key, batch, paired FROM ({population})
-        UNION ALL SELECT $week, trace_key, NULL, NULL FROM clashes""",
+        # As one union, these two would be written on one core.
+        f"INSERT INTO seen_traces BY NAME SELECT $week AS week, trace_key, batch, paired FROM ({population})",
+        "INSERT INTO seen_traces BY NAME SELECT $week AS week, trace_key FROM clashes",
         f"DELETE FROM late_traces WHERE week = $week AND {is_seen}",
         f"DELETE FROM released_traces WHERE {is_seen}",
     ):

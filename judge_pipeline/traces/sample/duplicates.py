@@ -10,7 +10,8 @@ from judge_pipeline.ingest.table import InputTable
 from judge_pipeline.ingest.trace_columns import CONTENT, PAIR_CONTENT, key_of
 from judge_pipeline.project import Project
 from judge_pipeline.schema.shared import OWN_GROUP_KEY
-from judge_pipeline.traces.files.rereading import read_again, share_with_stored_text
+from judge_pipeline.traces.files.rereading import read_again
+from judge_pipeline.traces.files.storing import share_with_stored_text
 from judge_pipeline.traces.sample.batches import STORED_KEY
 from judge_pipeline.traces.sample.redating import LEAST_SHARE_ALIKE
 from judge_pipeline.warehouse.problems import Problem

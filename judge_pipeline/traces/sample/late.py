@@ -5,7 +5,8 @@ from datetime import date
 from judge_pipeline.project import Project
 from judge_pipeline.schema.shared import MODELS, OWN_GROUP_KEY
 from judge_pipeline.traces.boundaries import WEEK_OF_DAY, rows_of_week
-from judge_pipeline.traces.files.rereading import load_traces, read_again
+from judge_pipeline.traces.files.rereading import read_again
+from judge_pipeline.traces.files.storing import load_traces
 from judge_pipeline.traces.sample.batches import STORED_KEY
 from judge_pipeline.warehouse.store import Store
 from judge_pipeline.warehouse.traffic_groups import OF_MADE_PAIRS, alike

@@ -6,7 +6,7 @@ from judge_pipeline.ingest.trace_columns import key_of
 from judge_pipeline.project import Project
 from judge_pipeline.schema.problems import REJECTED_ROWS
 from judge_pipeline.schema.traces import MISSING_TRACES
-from judge_pipeline.traces.files.rereading import store_traces
+from judge_pipeline.traces.files.storing import store_traces
 from judge_pipeline.traces.sample.batches import assign_batches
 from judge_pipeline.traces.sample.duplicates import find_spare_copies
 from judge_pipeline.warehouse.problems import Problem, report_problems
@@ -25,7 +25,7 @@ WRITER = Writer(
         "trace_parts",
         "erased_traces",
     ),
-    amends=("traces",),
+    amends=("traces", "trace_sizes"),
 )
 
 STAGE = "labelled traces"

@@ -4,7 +4,8 @@ from datetime import date
 
 from judge_pipeline.project import Project
 from judge_pipeline.traces.boundaries import WEEK_OF_DAY, rows_of_week
-from judge_pipeline.traces.files.rereading import read_again, share_with_stored_text
+from judge_pipeline.traces.files.rereading import read_again
+from judge_pipeline.traces.files.storing import share_with_stored_text
 from judge_pipeline.traces.sample.batches import STORED_KEY, release
 from judge_pipeline.traces.sample.pairs import pair_shadow_answers
 from judge_pipeline.warehouse.store import Store

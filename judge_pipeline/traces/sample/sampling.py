@@ -10,6 +10,7 @@ from judge_pipeline.schema.traces import (
     RELEASED_TRACES,
     SEEN_TRACES,
     TRACE_SAMPLE,
+    TRACE_SIZES,
     TRACES,
     TRAFFIC_BATCHES,
     WEEK_STARTS,
@@ -25,7 +26,17 @@ from judge_pipeline.warehouse.writers import Writer
 from judge_pipeline.weeks import week_of
 
 WRITER = Writer(
-    writes=(TRACES, TRACE_SAMPLE, TRAFFIC_BATCHES, LATENCIES, SEEN_TRACES, RELEASED_TRACES, WEEK_STARTS, HELD_WEEKS),
+    writes=(
+        TRACES,
+        TRACE_SIZES,
+        TRACE_SAMPLE,
+        TRAFFIC_BATCHES,
+        LATENCIES,
+        SEEN_TRACES,
+        RELEASED_TRACES,
+        WEEK_STARTS,
+        HELD_WEEKS,
+    ),
     reads=("indexed_traces", "trace_files", "trace_parts", "erased_traces", "trace_file_days", "late_traces"),
     # A draw takes the traces that waited. Those that come from another week bring their verdicts and strata.
     amends=("late_traces", "drawn_days", "judge_verdicts", "audit_sample", "shared_set"),
