@@ -14,7 +14,7 @@ from judge_pipeline.ingest.errors import changed_meanwhile
 Numbers = NDArray[np.int64]
 NEWLINE = ord("\n")
 # A block stays in the processor's cache while it is searched. A batch makes up for the calls that split it.
-BLOCK_BYTES = 2**19
+BLOCK_BYTES = 2**20
 BATCH_BYTES = 2**22
 
 

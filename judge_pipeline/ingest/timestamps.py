@@ -9,6 +9,8 @@ from judge_pipeline.schema.table import literal
 # Within one century the size of an epoch number gives its unit, and a zeroed or two-digit year stands out.
 FIRST_YEAR, LAST_YEAR = 2000, 2099
 
+# Most times are in UTC, and those are read in a third of the time without the rules of zones.
+ISO_IN_UTC = r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(\.\d+)?Z?"
 ISO = r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?)?(Z| UTC|[+-]\d\d(:?\d\d)?)?)?"
 # A spreadsheet's 1.76761E+12 has lost an hour or more, and does not fit.
 EPOCH = r"\s*(\d+(\.\d+)?|\d\.\d{6,}[eE]\+?\d+)\s*"
@@ -90,6 +92,7 @@ def _from_text(rows: str, text: str, date_format: str | None) -> str:
         WITH common AS (
             SELECT *, CASE
                 WHEN {formatted} IS NOT NULL THEN {formatted}
+                WHEN regexp_full_match({text}, {literal(ISO_IN_UTC)}) THEN try_cast({text} AS TIMESTAMP)
                 WHEN regexp_full_match({text}, {literal(ISO)}) THEN {_utc(f"try_cast({text} AS TIMESTAMPTZ)")}
                 WHEN regexp_full_match({text}, {literal(EPOCH)})
                     AND NOT regexp_full_match({text}, '20\d{{6}}(\d{{6}})?')

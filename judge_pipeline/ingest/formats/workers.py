@@ -9,7 +9,7 @@ Batch = TypeVar("Batch")
 Result = TypeVar("Result")
 
 # So many are done here in the time that processes take to start.
-FEW_BATCHES = 12
+FEW_BATCHES = 8
 # One process hands out the batches and writes the results, and it keeps no more than these busy.
 MOST_WORKERS = 6
 # The workers of a run that was killed end after this.
