@@ -7,6 +7,7 @@ import uuid
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from functools import partial
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
@@ -106,9 +107,10 @@ class Cluster:
     async def _turn(self, worker: str, share: Judging, new: list[Call]) -> Turn | None:
         """Return None where the worker fails or is gone."""
         given = self._driver_id, self._root, share, new, self._take_pause(worker)
+        # A task would leave the worker idle for several times as long, and would wait for ever for a lost one.
+        run_there = partial(self._dask.run, take_turn, *given, workers=[worker])
         try:
-            # A task would leave the worker idle for several times as long, and would wait for ever for a lost one.
-            ended = (await asyncio.to_thread(self._dask.run, take_turn, *given, workers=[worker]))[worker]
+            ended = (await asyncio.to_thread(run_there))[worker]
         except Exception as error:
             ended = error
         if isinstance(ended, Turn):
