@@ -18,7 +18,7 @@ const button = (properties, action, ...children) =>
 
 function drawTrace() {
   const view = views.get(cards[at].key);
-  if (view && !view.isGone) $("texts").innerHTML = isRaw ? view.raw : view.formatted;
+  if (view && !view.isGone) $("texts").replaceChildren(isRaw ? view.raw : view.formatted);
   else $("texts").replaceChildren(element("p", { className: "quiet" }, view ? "This item has been removed. Go on to the next." : "Loading this item…"));
   $("texts").scrollTo(0, 0);
   $("criteria").inert = !isReadable(cards[at]);
