@@ -95,12 +95,13 @@ def other_commands(demo: Project, folder: Path) -> None:
     timed("reassign simulated_a simulated_b")
     timed("demo --label")
     timed("run, with a week's labels", "run")
-    timed("relabel correct --shared")
     (trace,) = query(demo, "SELECT trace_id FROM gold_labels ORDER BY ALL LIMIT 1")
     timed("erase", "erase", "--yes", "--where", f"trace_id = '{trace['trace_id']}'")
     add_week_without_a_model(demo)
     timed("run, with a new week", "run")
     timed("confirm")
+    demo.settings_file.write_text(demo.settings_file.read_text().replace("question: Does", "question: Say, does"))
+    timed("relabel correct --shared")
 
 
 def add_week_without_a_model(demo: Project) -> None:
