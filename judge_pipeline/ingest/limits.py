@@ -1,7 +1,6 @@
 """How large a file, a row and a trace may be, and how deeply JSON may be nested."""
 
 import json
-from contextlib import suppress
 from typing import Any
 
 from pydantic_core import from_json
@@ -30,9 +29,15 @@ class TooDeepError(Exception):
 
 def parse_json(text: str) -> Any:
     """Raises ValueError or TooDeepError."""
-    # This parser is the faster, and has our limit on depth. Python's takes half an emoji, and tells why text fails.
-    with suppress(ValueError, TypeError):
+    try:
+        # This parser is the faster, and has our limit on depth.
         return from_json(text, cache_strings="keys")
+    except (ValueError, TypeError):
+        return _parse_with_python(text)
+
+
+def _parse_with_python(text: str) -> Any:
+    """Python's parser takes half an emoji too, and lets deep JSON be told from broken."""
     try:
         value = json.loads(text)
     except RecursionError:

@@ -96,7 +96,7 @@ def test_a_full_disk_in_the_middle_of_an_export_is_told_and_passes(store, projec
     monkeypatch.setattr(converting, "BATCH_CHARACTERS", 5000)
     monkeypatch.setattr(workers, "FEW_BATCHES", few_batches)
     with monkeypatch.context() as patched:
-        patched.setattr(converting.Conversion, "_write", fail)
+        patched.setattr(converting.Conversion, "_add", fail)
         assert not draw_week(store, project, WEEK)
     assert any("No space left" in each for each in problems(store, "bad_input"))
     assert draw_week(store, project, WEEK)

@@ -1,9 +1,12 @@
 """Stream an export's records into scratch files of spans, a batch at a time."""
 
-from collections.abc import Generator, Iterable, Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Callable, Generator, Iterable, Iterator
+from contextlib import closing
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
+from typing import NamedTuple
+from uuid import uuid4
 
 import polars as pl
 
@@ -13,11 +16,30 @@ from judge_pipeline.ingest.formats.span_rows import Converter, Findings, RecordT
 from judge_pipeline.ingest.formats.workers import in_parallel
 from judge_pipeline.ingest.table import InputTable
 from judge_pipeline.ingest.table_file import as_pattern
+from judge_pipeline.schema.table import literal
 from judge_pipeline.warehouse.store import Store
 
 BATCH_CHARACTERS = 4 * 2**20
 BATCH_RECORDS = 20_000
 FETCHED_ROWS = 50
+
+
+class Job(NamedTuple):
+    converter: Converter
+    # Gives the spans their `row`.
+    number: Callable[[pl.DataFrame], pl.DataFrame]
+    records: list[RecordText]
+
+
+class Part(NamedTuple):
+    """A scratch file of spans, as the process that wrote it reports it."""
+
+    path: Path
+    found: Findings
+    n_spans: int
+    n_calls: int
+    # The last of its own numbers for them, which know nothing of the parts before it.
+    last_row: int
 
 
 @dataclass
@@ -27,10 +49,19 @@ class Conversion:
     scratch: Path
     format: Format = field(init=False)
     parts: list[str] = field(default_factory=list)
+    # For each part, the first row that those before it have left free.
+    free_rows: list[int] = field(default_factory=list)
     found: Findings = field(default_factory=Findings)
     last_row: int = 0
     n_spans: int = 0
     n_calls: int = 0
+
+    @property
+    def spans(self) -> str:
+        """A query for all spans, numbered through the parts."""
+        parts = ", ".join(map(literal, self.parts))
+        row = f"greatest(row, {self.free_rows}[file_index::BIGINT + 1] + file_row_number)"
+        return f"FROM (SELECT * REPLACE ({row} AS row) FROM read_parquet([{parts}], hive_partitioning = false))"
 
     def write_spans(
         self,
@@ -41,50 +72,65 @@ class Conversion:
         only_records: list[int] | None = None,
     ) -> None:
         self.format = of_format
-        converter = Converter(of_format, self.mentioned)
-        with _converted(store, table, converter, only_records) as batches:
-            for spans, found in batches:
-                self.found.add(found)
-                kept = spans if only_traces is None else spans.filter(pl.col("trace").is_in(only_traces))
-                self._write(kept.with_columns(row=self._next_rows()))
+        kept = None
+        if only_traces is not None:
+            # In a file, these need not be sent along with each batch.
+            kept = self.scratch / f"traces-{uuid4()}.parquet"
+            pl.DataFrame({"trace": list(only_traces)}, {"trace": pl.String}).write_parquet(kept)
+        job = partial(Job, Converter(of_format, self.mentioned), partial(_numbered, kept))
+        self._write(_records(store, table, only_records), job)
 
     def write_spans_again(self, store: Store, table: InputTable, of_format: Format, places: pl.DataFrame) -> None:
         """Convert only the spans at these places, and give them the rows that they had in the whole file."""
+
+        def job(records: list[RecordText]) -> Job:
+            own_places = places.filter(pl.col("record").is_in([number for number, _, _ in records]))
+            converter = Converter(of_format, self.mentioned, set(own_places["trace"]))
+            return Job(converter, partial(_numbered_as, own_places), records)
+
         self.format = of_format
-        converter = Converter(of_format, self.mentioned, set(places["trace"]))
-        with _converted(store, table, converter, places["record"].unique().to_list()) as batches:
-            for spans, _ in batches:
-                own_places = places.slice(self.n_spans, len(spans))
-                if not spans["trace"].equals(own_places["trace"]):
-                    raise changed_meanwhile()
-                self._write(spans.with_columns(own_places["row"]))
+        self._write(_records(store, table, places["record"].unique().to_list()), job)
 
-    def _next_rows(self) -> pl.Expr:
-        """A span has its record's number, or the first after it that is free, since a record may hold many."""
-        place = pl.int_range(pl.len())
-        return place + (pl.col("record") - place).cum_max().clip(lower_bound=self.last_row + 1)
+    def _write(self, records: Generator[RecordText, None, None], job: Callable[[list[RecordText]], Job]) -> None:
+        parts = in_parallel(partial(_write_part, self.scratch), map(job, _batches(records)))
+        # After an error the workers are stopped and the query is ended, so that the store can be used again.
+        with closing(records), closing(parts):
+            for part in parts:
+                self._add(part)
 
-    def _write(self, spans: pl.DataFrame) -> None:
-        part = self.scratch / f"spans-{len(self.parts)}.parquet"
-        with part.open("wb") as file:
-            spans.write_parquet(file, compression="lz4", statistics=False)
-        self.parts.append(as_pattern(part))
-        self.n_spans += len(spans)
-        self.n_calls += len(spans.filter(pl.col("is_call") | pl.col("fault").is_not_null()))
-        if len(spans):
-            self.last_row = spans["row"][-1]
+    def _add(self, part: Part) -> None:
+        self.parts.append(as_pattern(part.path))
+        self.free_rows.append(self.last_row + 1)
+        self.last_row = max(part.last_row, self.last_row + part.n_spans)
+        self.found.add(part.found)
+        self.n_spans += part.n_spans
+        self.n_calls += part.n_calls
 
 
-@contextmanager
-def _converted(
-    store: Store, table: InputTable, converter: Converter, only_records: list[int] | None
-) -> Iterator[Iterator[tuple[pl.DataFrame, Findings]]]:
-    """After an error the workers are stopped and the query is ended, so that the store can be used again."""
-    with (
-        closing(_records(store, table, only_records)) as records,
-        closing(in_parallel(converter.convert, _batches(records))) as batches,
-    ):
-        yield batches
+def _write_part(scratch: Path, job: Job) -> Part:
+    """A worker writes its spans itself, since handing text back through a pipe takes longer."""
+    spans, found = job.converter.convert(job.records)
+    spans = job.number(spans)
+    # A worker that outlives a killed run must not write over the next run's part.
+    path = scratch / f"spans-{uuid4()}.parquet"
+    with path.open("wb") as file:
+        spans.write_parquet(file, compression="lz4", statistics=False)
+    n_calls = int((spans["is_call"] | spans["fault"].is_not_null()).sum())
+    return Part(path, found, len(spans), n_calls, spans["row"][-1] if len(spans) else 0)
+
+
+def _numbered(kept_traces: Path | None, spans: pl.DataFrame) -> pl.DataFrame:
+    """A span has its record's number, or the first after it that is free, since a record may hold many."""
+    if kept_traces:
+        spans = spans.join(pl.read_parquet(kept_traces, glob=False), on="trace", how="semi", maintain_order="left")
+    place = pl.int_range(pl.len())
+    return spans.with_columns(row=place + (pl.col("record") - place).cum_max())
+
+
+def _numbered_as(places: pl.DataFrame, spans: pl.DataFrame) -> pl.DataFrame:
+    if not spans["trace"].equals(places["trace"]):
+        raise changed_meanwhile()
+    return spans.with_columns(places["row"])
 
 
 def _batches(records: Iterable[RecordText]) -> Iterator[list[RecordText]]:

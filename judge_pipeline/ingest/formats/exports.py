@@ -21,7 +21,7 @@ from judge_pipeline.ingest.formats.mlflow_traces import MLFLOW
 from judge_pipeline.ingest.formats.otel import FLAT_SPANS, OTLP
 from judge_pipeline.ingest.formats.span import Format
 from judge_pipeline.ingest.formats.span_rows import Findings
-from judge_pipeline.ingest.formats.units import gather_units, spans_in
+from judge_pipeline.ingest.formats.units import gather_units
 from judge_pipeline.ingest.json_files import pointers
 from judge_pipeline.ingest.notes import Notes
 from judge_pipeline.ingest.row_lists import listed_rows
@@ -117,11 +117,11 @@ def _outline_of(store: Store, conversion: Conversion, options: ReadOptions) -> O
             f"it holds no model call ({conversion.format.name}, steps found: {conversion.n_spans:,}). "
             "Export the spans of the model's calls too, or remove it."
         )
-    spans = spans_in(conversion)
+    spans = conversion.spans
     date_format = options.date_format or store.value(f"SELECT {date_format_in('start_text')} {spans}")
     places = None
     if not store.value(SHARES_IDS.format(spans=spans)):
-        places = store.frame(f"SELECT row, record, trace {spans}")
+        places = store.frame(f"SELECT row, record, trace {spans} ORDER BY row")
     return Outline(conversion.format, conversion.found, date_format, places, Notes())
 
 

@@ -80,13 +80,9 @@ ALONE = """SELECT row, id AS trace_id, start_text AS moment, started, ended, cos
     FROM timed WHERE (trace IS NULL AND is_call) OR fault IS NOT NULL"""
 
 
-def spans_in(conversion: Conversion) -> str:
-    return f"FROM read_parquet([{', '.join(map(literal, conversion.parts))}], hive_partitioning = false)"
-
-
 def gather_units(store: Store, conversion: Conversion, unit: str, date_format: str | None) -> str:
     """Group the spans once, and return a query for the units. It joins the text in, so the grouping holds none."""
-    spans = spans_in(conversion)
+    spans = conversion.spans
     units = conversion.scratch / "units.parquet"
     store.execute(f"COPY ({_units(spans, unit, date_format)}) TO {literal(str(units))} (FORMAT parquet)")
     return f"""
