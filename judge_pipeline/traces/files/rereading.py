@@ -12,10 +12,7 @@ import polars as pl
 from judge_pipeline.errors import InputError
 from judge_pipeline.ingest.files import spill_folder
 from judge_pipeline.ingest.table import InputTable
-from judge_pipeline.ingest.trace_columns import (
-    key_of,
-    trace_rows,
-)
+from judge_pipeline.ingest.trace_columns import key_of, trace_rows
 from judge_pipeline.project import Project
 from judge_pipeline.traces.files.bundles import Bundle, Failure, read_sources
 from judge_pipeline.traces.files.sources import SourceFile, list_sources
@@ -25,6 +22,10 @@ from judge_pipeline.warehouse.store import CONNECTION_CONFIG, Store
 
 Selection = Callable[[InputTable], tuple[str, dict[str, Any]]]
 BATCH_ROWS = 1000
+# Otherwise each core holds whole row groups of a Parquet file, and reads ahead for as long as there is memory.
+FRUGAL_READING = """
+SET disable_parquet_prefetching = true; SET read_ahead_depth = 0; SET threads = least(current_setting('threads'), 4)
+"""
 # Where the index keys a call by its gateway's id, that is the trace's id.
 BY_GATEWAY_ID = f"""REPLACE (
     IF(trace_key = {key_of("gateway_id")}, gateway_id, trace_id) AS trace_id,
@@ -75,8 +76,7 @@ def _open_reader(project: Project) -> Iterator[Store]:
     """Open a database in memory. Its errors leave the caller's transaction whole, and it spills only to scratch."""
     config = CONNECTION_CONFIG | {"temp_directory": str(spill_folder(project)), "arrow_large_buffer_size": "true"}
     with duckdb.connect(config=config) as connection:
-        # Otherwise it reads ahead for as long as there is memory.
-        connection.execute("SET read_ahead_depth = 0")
+        connection.execute(FRUGAL_READING)
         yield Store(connection)
 
 
