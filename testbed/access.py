@@ -2,7 +2,9 @@
 
 from contextlib import contextmanager
 
+from judge_pipeline.analysis.calibration import Calibrations
 from judge_pipeline.defs.resources import JudgeProjects
+from judge_pipeline.defs.step import Step
 from judge_pipeline.schema import LOGS, TABLES
 from judge_pipeline.warehouse.access import tables_behind, tables_read, tables_written
 from judge_pipeline.warehouse.store import Store
@@ -20,6 +22,8 @@ class AccessGuard:
     def __init__(self, monkeypatch):
         self._writer = None
         monkeypatch.setattr(JudgeProjects, "open", self._noting_the_writer(JudgeProjects.open))
+        # What one step has loaded for all would hide that another reads it too.
+        monkeypatch.setattr(Step, "calibrations", property(lambda step: Calibrations(step.store, step.settings)))
         for name in QUERYING_METHODS:
             monkeypatch.setattr(Store, name, self._checking(getattr(Store, name)))
 

@@ -95,10 +95,17 @@ class CalibratedWeek:
         self.evidence, self.week, self.criterion = evidence, week, criterion
         self.versions = evidence.versions[week][criterion]
         self.rubric = evidence.rubric(week, criterion)
-        self.groups = evidence.groups(week, criterion)
-        self.served = [group for group in self.groups if group.is_served]
         self._carries: dict[str, Carry] = {}
         self._fits: dict[TrafficGroup, Carry] = {}
+        self._rates: dict[tuple[object, ...], Rate] = {}
+
+    @cached_property
+    def groups(self) -> list[TrafficGroup]:
+        return self.evidence.groups(self.week, self.criterion)
+
+    @cached_property
+    def served(self) -> list[TrafficGroup]:
+        return [group for group in self.groups if group.is_served]
 
     @property
     def has_pass_rate(self) -> bool:
@@ -148,14 +155,23 @@ class CalibratedWeek:
 
     def rate(self, groups: Sequence[TrafficGroup], weight: float = 1.0) -> Rate:
         """Estimate the groups' pass rate. `weight` is its share in a larger figure."""
+        key = weight, *groups
+        if key not in self._rates:
+            self._rates[key] = self._estimate_rate(groups, weight)
+        return self._rates[key]
+
+    def _estimate_rate(self, groups: Sequence[TrafficGroup], weight: float) -> Rate:
         own, others = self.support(groups)
         parts = [group.part() for group in own]
         for group, carry in others.items():
             parts.append(TrafficPart(group.n_traces, group.cells, False, carry.calibration, carry.age))
         carried = dict.fromkeys(carry for carry in others.values() if carry.calibration)
         unknown = {group: carry.note for group, carry in others.items() if not carry.calibration}
-        rng = self.generator([group.key.seed for group in groups])
-        distribution = corrected_mean(parts, weight, rng=rng, allowance=self.allowance if carried else Allowance())
+        if carried:
+            rng = self.generator([group.key.seed for group in groups])
+            distribution = corrected_mean(parts, weight, rng=rng, allowance=self.allowance)
+        else:
+            distribution = corrected_mean(parts, weight)
         distribution = with_shared_questions(distribution, own)
         if not own and not carried:
             return Rate(distribution, "uncalibrated", joined(*unknown.values()), 0)
@@ -278,11 +294,15 @@ class CalibratedWeek:
         return Carry(test_set, "TPR and TNR from an imported test set", sum(test_set.counts), age)
 
     @cached_property
-    def _apart(self) -> list[TrafficGroup]:
-        return [member for group in self.groups if group.members for member in group.apart()]
+    def _pooled_by_model(self) -> dict[str, list[TrafficGroup]]:
+        by_model = defaultdict(list)
+        for pool in (group for group in self.groups if group.members):
+            for member in pool.apart:
+                by_model[member.key.model].append(member)
+        return by_model
 
     def _nothing(self, model: str) -> Carry:
-        if note := pool_note(group for group in self._apart if group.key.model == model):
+        if note := pool_note(self._pooled_by_model.get(model, ())):
             return Carry(None, note)
         if self.changed_in:
             return Carry(None, f"the judge changed in the week of {self.changed_in}, and no audit since then is back")
@@ -309,11 +329,14 @@ def _name_of(group: TrafficGroup) -> str:
 
 
 class Calibrations:
-    """The weeks of one evidence, each worked out once."""
+    """The weeks of one evidence, each worked out once.
+
+    The steps of a run share one. It reads a table when that is first needed, which is after the table's writer has run.
+    """
 
     def __init__(self, store: Store, settings: Settings, evidence: Evidence | None = None) -> None:
         self.evidence = evidence or Evidence(store, settings)
-        self.settings = settings
+        self.store, self.settings = store, settings
         self.week = cache(partial(CalibratedWeek, self.evidence))
         self._digests: dict[Writer, Digests] = {}
 
@@ -335,11 +358,10 @@ class Calibrations:
                             row["reason"] = joined(EXACT_NOTE, row["reason"])
                         yield {"criterion": criterion, **row}
 
-        store = self.evidence.store
         if writer not in self._digests:
             # A test set serves the weeks before its own too.
-            self._digests[writer] = week_digests(store, self.settings, writer, self.evidence.test_sets)
-        refresh(store, table, self._digests[writer], rows)
+            self._digests[writer] = week_digests(self.store, self.settings, writer, self.evidence.test_sets)
+        refresh(self.store, table, self._digests[writer], rows)
 
     def up_to(self, week: CalibratedWeek) -> Iterator[CalibratedWeek]:
         """This week and those before it that have its rubric, latest first."""

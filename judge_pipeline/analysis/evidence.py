@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from datetime import date
 from functools import cache, cached_property
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +15,7 @@ from judge_pipeline.analysis.in_range import within_range
 from judge_pipeline.analysis.pools import with_pools
 from judge_pipeline.config.rubrics import Rubric
 from judge_pipeline.config.settings import Settings
+from judge_pipeline.schema.shared import GROUP_KEY
 from judge_pipeline.schema.table import literal
 from judge_pipeline.warehouse.rubrics import stored_rubrics
 from judge_pipeline.warehouse.store import Row, Store
@@ -33,6 +35,8 @@ SELECT week, batch, coalesce(list(DISTINCT (model, pool)) FILTER (pool IS NOT NU
 FROM calibration_cells GROUP BY week, batch HAVING sum(n_issued) > 0 ORDER BY week, batch
 """
 COUNTED_COLUMNS = [name for name in Counts._fields if name not in ("nudge", "member")]
+KEY_COLUMNS = ("batch", *GROUP_KEY)
+OWNER = ("criterion", "judge_version", *KEY_COLUMNS)
 INCOMPLETE_WEEKS = "SELECT week FROM drawn_weeks WHERE NOT is_complete"
 LATENCIES = f"""
 FROM latencies WHERE week = $week
@@ -79,7 +83,10 @@ class Evidence:
             self.versions[row["week"]][row["criterion"]] = Versions(row["rubric_version"], row["judge_version"])
         self._rubrics = stored_rubrics(store)
         self.model_name = cache(settings.model_name)
+        self._tier_of = cache(settings.tier_of)
         self.groups = cache(self._groups)
+        self._pool_names = cache(self._find_pool_names)
+        self._spend = cache(self._add_up_spend)
         self._counts = cache(self._load_counts)
         self._latencies = cache(self._load_latencies)
 
@@ -146,11 +153,16 @@ class Evidence:
         ]
 
     def _load_counts(self, week: date) -> dict[tuple[str, str, GroupKey], list[Counts]]:
-        counts = defaultdict(list)
-        query = f"FROM {self._cells} WHERE week = $week AND stratum <> 'by_label' ORDER BY ALL"
-        for row in self.store.rows(query, week=week):
-            figures = Counts(*(row[name] for name in COUNTED_COLUMNS))
-            counts[row["criterion"], row["judge_version"], self.key_of(row)].append(figures)
+        """A wide project has a million rows a week, so they come as columns, and a group's key is made once."""
+        query = (
+            f"FROM {self._cells} WHERE week = $week AND stratum <> 'by_label' ORDER BY {', '.join(OWNER)}, COLUMNS(*)"
+        )
+        cells = self.store.frame(query, week=week)
+        rows = map(Counts, *(cells[name].to_list() for name in COUNTED_COLUMNS))
+        key_of = cache(lambda *values: self.key_of(dict(zip(KEY_COLUMNS, values, strict=True))))
+        counts: dict[tuple[str, str, GroupKey], list[Counts]] = defaultdict(list)
+        for criterion, judge_version, *key, n_rows in cells.group_by(OWNER, maintain_order=True).len().iter_rows():
+            counts[criterion, judge_version, key_of(*key)] += islice(rows, n_rows)
         return counts
 
     def _groups(self, week: date, criterion: str, judge_version: str | None = None) -> list[TrafficGroup]:
@@ -159,7 +171,7 @@ class Evidence:
         counts = self._counts(week)
         wants_pairs = self.rubric(week, criterion).grading.judges_pairs
         groups = [
-            TrafficGroup(week, key, self.settings.tier_of(key.model), traffic.n_traces, counts[criterion, own, key])
+            TrafficGroup(week, key, self._tier_of(key.model), traffic.n_traces, counts[criterion, own, key])
             for key, traffic in self.traffic[week].items()
             if key.is_pair == wants_pairs
         ]
@@ -188,7 +200,7 @@ class Evidence:
     def _pools(self) -> dict[tuple[date, int], dict[str, str]]:
         return {(row["week"], row["batch"]): dict(row["pools"]) for row in self.store.rows(POOLS)}
 
-    def _pool_names(self, week: date) -> dict[GroupKey, str]:
+    def _find_pool_names(self, week: date) -> dict[GroupKey, str]:
         """A batch without an audit takes the pools of the last one, so that their TPR and TNR can be carried."""
         earlier = [pools for (drawn_in, batch), pools in self._pools.items() if drawn_in <= week and batch == 1]
         names = {}
@@ -204,7 +216,10 @@ class Evidence:
 
     def cost_and_latency(self, groups: Sequence[TrafficGroup]) -> Row:
         """Return these two columns, over all of the groups' traffic and not only its sample."""
-        keys = [(group.week, key) for group in groups for key in group.keys]
+        return dict(self._spend(tuple((group.week, key) for group in groups for key in group.keys)))
+
+    def _add_up_spend(self, keys: Sequence[tuple[date, GroupKey]]) -> Row:
+        """It is the same under every criterion."""
         traffic = [self.traffic[week][key] for week, key in keys]
         n_costed = sum(each.n_costed for each in traffic)
         histograms = [self._latencies(week).get(key, np.zeros((2, 0))) for week, key in keys]

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date
 from functools import cached_property
+from operator import attrgetter
 from typing import Literal, NamedTuple
 
 from judge_pipeline.schema.labeling import CUT, EXACT, NOT_ELIGIBLE
@@ -107,13 +108,14 @@ class TrafficGroup:
         """The keys that its traffic was counted under."""
         return [group.key for group in self.members or [self]]
 
-    @property
+    @cached_property
     def spans_tiers(self) -> bool:
         """Whether it is a pool whose members are not all of one tier."""
         return any(member.tier != self.tier for member in self.members)
 
+    @cached_property
     def apart(self) -> list["TrafficGroup"]:
-        """Return a pool's members. They have too few labels each, and so are given none."""
+        """A pool's members. They have too few labels each, and so are given none."""
         if not self.members:
             return [self]
         return [
@@ -121,15 +123,28 @@ class TrafficGroup:
             for each in self.members
         ]
 
+    @cached_property
     def as_labelled(self) -> "TrafficGroup":
-        """Return the group with its labels taken as true."""
-        counts = [row._replace(gold_sum=row.label_sum, gold_spread=0, gold_shift=0) for row in self.counts]
+        """The group with its labels taken as true."""
+        if not self.has_labels:
+            return self
+        counts = [
+            row._replace(gold_sum=row.label_sum, gold_spread=0, gold_shift=0) if row.n_labels else row
+            for row in self.counts
+        ]
         return replace(self, counts=counts)
 
     def total(self, column: Countable, verdict: str | None = None) -> float:
-        return float(sum(getattr(row, column) for row in self.counts if verdict in (None, row.verdict)))
+        if (column, verdict) not in self._totals:
+            rows = self.counts if verdict is None else [row for row in self.counts if row.verdict == verdict]
+            self._totals[column, verdict] = float(sum(map(attrgetter(column), rows)))
+        return self._totals[column, verdict]
 
-    @property
+    @cached_property
+    def _totals(self) -> dict[tuple[Countable, str | None], float]:
+        return {}
+
+    @cached_property
     def is_exact(self) -> bool:
         """Whether its judge is exact, so that its verdicts are its labels."""
         return any(row.stratum == EXACT for row in self.counts)
@@ -212,7 +227,7 @@ class TrafficGroup:
 
     @cached_property
     def has_labels(self) -> bool:
-        return any(cell.n and cell.size for cell in self.cells)
+        return bool(self.total("n_labels")) and any(cell.n and cell.size for cell in self.cells)
 
 
 def _unlabelled(counts: Iterable[Counts]) -> list[Counts]:

@@ -24,6 +24,8 @@ def within_range(groups: Sequence[TrafficGroup]) -> list[TrafficGroup]:
                     nudges[group, verdict] = nudge
     return [
         replace(group, counts=[_nudged(row, nudges.get((group, row.verdict_class), 0)) for row in group.counts])
+        if group.has_labels
+        else group
         for group in groups
     ]
 
@@ -37,5 +39,7 @@ def _mean_and_traffic(group: TrafficGroup, verdict: str) -> tuple[float, float]:
 
 
 def _nudged(row: Counts, nudge: float) -> Counts:
+    if not row.n_labels:
+        return row
     spread = row.gold_spread + nudge * (row.n_labels - 2 * row.gold_sum) - row.n_labels * nudge**2
     return row._replace(gold_sum=row.gold_sum + nudge * row.n_labels, gold_spread=spread, nudge=nudge)

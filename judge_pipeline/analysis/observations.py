@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from datetime import date
 
+from judge_pipeline.analysis.calibration import Calibrations
 from judge_pipeline.analysis.exact import exact_versions, take_verdicts_as_labels
 from judge_pipeline.analysis.judges.test_items import TEST_ITEMS_QUERY
 from judge_pipeline.analysis.refresh import in_weeks, mark_as_built, own_digests, stale_weeks
@@ -192,8 +193,9 @@ FROM new_observations ANTI JOIN versions_in_force USING (week, criterion, judge_
 """
 
 
-def build_observations(store: Store, settings: Settings) -> None:
+def build_observations(calibrations: Calibrations) -> None:
     """A week's observations rest on no other week, so only the weeks whose own inputs changed are built."""
+    store, settings = calibrations.store, calibrations.settings
     exact = exact_versions(store)
     digests = own_digests(store, settings, WRITER, exact)
     weeks = stale_weeks(store, OBSERVATIONS, digests)
@@ -215,7 +217,7 @@ def build_observations(store: Store, settings: Settings) -> None:
         store.execute(f"INSERT INTO calibration_cells BY NAME {cells}", scales=scales)
         for name in dict.fromkeys(["category", *settings.slices]):
             _count_by_slice(store, name, weeks, scales)
-        weights = weigh_labels(store, settings, weeks)
+        weights = weigh_labels(calibrations, weeks)
         store.connection.register("label_weights", weights.labels.to_arrow())
         store.execute(f"INSERT INTO observations BY NAME {WEIGHTED}", scales=scales)
         store.connection.unregister("label_weights")

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
 from judge_pipeline.analysis.groups import IMPORTED, Counts, GroupKey, TrafficGroup, total, traffic_of
+from judge_pipeline.schema.labeling import EXACT
 
 
 def with_pools(groups: Sequence[TrafficGroup], pool_names: Mapping[GroupKey, str]) -> list[TrafficGroup]:
@@ -12,9 +13,8 @@ def with_pools(groups: Sequence[TrafficGroup], pool_names: Mapping[GroupKey, str
     pools = defaultdict(list)
     for group in groups:
         name = pool_names.get(group.key)
-        # Imported labels were drawn from one model, and cannot speak for the others.
-        has_imports = any(row.stratum == IMPORTED for row in group.counts)
-        if name and group.total("n_sampled") and not has_imports and not group.is_exact:
+        # Imported labels were drawn from one model, and cannot speak for the others. Nor can exact verdicts.
+        if name and group.total("n_sampled") and not any(row.stratum in (IMPORTED, EXACT) for row in group.counts):
             pools[group.key._replace(model=name, logged_model=None)].append(group)
         else:
             result.append(group)
@@ -28,9 +28,20 @@ def _pooled(key: GroupKey, members: Sequence[TrafficGroup]) -> TrafficGroup:
     """The draw gave each trace a chance in proportion to its traffic, so the labels need no weights."""
     usual_weight = traffic_of(members) / total(members, "n_sampled")
     counts: list[Counts] = []
+    # Only a label has to be traced back to its model, so the other rows are added up.
+    sums: dict[tuple[str, str, str, float | None], list[float]] = defaultdict(lambda: [0, 0, 0])
     for member in members:
         factor = member.trace_weight / usual_weight
-        counts += [_scaled(row, factor)._replace(member=member.key.logged_model) for row in member.counts]
+        for row in member.counts:
+            if row.n_issued or row.n_labels or row.n_unsure:
+                counts.append(_scaled(row, factor)._replace(member=member.key.logged_model))
+            else:
+                own = sums[row.stratum, row.verdict, row.category, row.judged_as]
+                own[0] += row.n_sampled * factor
+                own[1] += row.n_requests * factor
+                own[2] += row.judge_sum * factor
+    for kind, (n_sampled, n_requests, judge_sum) in sums.items():
+        counts.append(Counts(*kind, n_sampled, n_requests, judge_sum=judge_sum))
     tiers = {member.tier for member in members}
     tier = tiers.pop() if len(tiers) == 1 else key.model
     return TrafficGroup(members[0].week, key, tier, traffic_of(members), counts, tuple(members))

@@ -47,7 +47,7 @@ def groups_by_name(groups: Sequence[TrafficGroup], level: str) -> dict[str, list
             # A pool stays whole where all its members are of one tier.
             named[group.tier].append(group)
         else:
-            for each in group.apart():
+            for each in group.apart:
                 named[each.tier if level == "tier" else each.key.model].append(each)
     return dict(sorted(named.items()))
 

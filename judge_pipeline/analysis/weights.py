@@ -12,11 +12,10 @@ import polars as pl
 from judge_pipeline.analysis.calibration import CalibratedWeek, Calibrations
 from judge_pipeline.analysis.graded import graded
 from judge_pipeline.analysis.groups import Counts, GroupKey, TrafficGroup, is_audited, traffic_of
-from judge_pipeline.config.settings import Settings
 from judge_pipeline.schema.observations import ASSUMED
 from judge_pipeline.stats.audited import label_shares
 from judge_pipeline.stats.corrected_mean import corrected_mean
-from judge_pipeline.warehouse.store import Row, Store
+from judge_pipeline.warehouse.store import Row
 
 LABEL_WEIGHTS = pl.Schema(
     {
@@ -51,8 +50,7 @@ class Figure(NamedTuple):
     assumed: dict[GroupKey, Assumed]
 
 
-def weigh_labels(store: Store, settings: Settings, weeks: Iterable[date]) -> Weights:
-    calibrations = Calibrations(store, settings)
+def weigh_labels(calibrations: Calibrations, weeks: Iterable[date]) -> Weights:
     labels: list[Row] = []
     stand_ins: list[Row] = []
     for monday in weeks:

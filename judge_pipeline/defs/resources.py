@@ -2,12 +2,14 @@
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Self
 
 import dagster as dg
 from pydantic import PrivateAttr
 
+from judge_pipeline.analysis.calibration import Calibrations
 from judge_pipeline.defs.failures import failing_with_the_cause
 from judge_pipeline.defs.step import Context, Step
 from judge_pipeline.privacy.scrubbing import scrub
@@ -24,10 +26,12 @@ class JudgeProjects(dg.ConfigurableResource[None]):
 
     _stack: ExitStack = PrivateAttr()
     _opened: dict[Path, tuple[Project, Store]] = PrivateAttr()
+    _calibrations: dict[Path, Calibrations] = PrivateAttr()
 
     @contextmanager
     def yield_for_execution(self, context: dg.InitResourceContext) -> Iterator[Self]:  # type: ignore[override]
         self._opened = {}
+        self._calibrations = {}
         with ExitStack() as self._stack:
             yield self
 
@@ -35,7 +39,15 @@ class JudgeProjects(dg.ConfigurableResource[None]):
     def open(self, context: Context, writer: Writer) -> Iterator[Step]:
         """Give the step its project, for work on the tables that the writer declares."""
         with failing_with_the_cause():
-            yield Step(context, writer, *self.hold(folder_of(context)))
+            folder = folder_of(context)
+            yield Step(context, writer, *self.hold(folder), partial(self.calibrations_of, folder))
+
+    def calibrations_of(self, folder: Path) -> Calibrations:
+        """Load the counts behind the figures once for all steps, since that takes longer than most figures do."""
+        if folder not in self._calibrations:
+            project, store = self.hold(folder)
+            self._calibrations[folder] = Calibrations(store, project.settings)
+        return self._calibrations[folder]
 
     def hold(self, folder: Path) -> tuple[Project, Store]:
         """Return the project in the folder, with its database. The first call of a run waits for the lock."""

@@ -1,12 +1,13 @@
 """What an asset is given to work with, and how it tells Dagster what it has done."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date
 from typing import Any
 
 import dagster as dg
 
+from judge_pipeline.analysis.calibration import Calibrations
 from judge_pipeline.analysis.quality.check import Check
 from judge_pipeline.config.settings import Settings
 from judge_pipeline.defs.failures import RunFailure, without_quotations
@@ -27,6 +28,12 @@ class Step:
     writer: Writer
     project: Project
     store: Store
+    # It gives all steps of a run the same one.
+    shared_calibrations: Callable[[], Calibrations]
+
+    @property
+    def calibrations(self) -> Calibrations:
+        return self.shared_calibrations()
 
     @property
     def settings(self) -> Settings:

@@ -1,6 +1,5 @@
 """Share a whole number of labels among strata or traces."""
 
-import heapq
 from collections.abc import Hashable, Mapping
 from typing import TypeVar
 
@@ -17,20 +16,13 @@ def allocate(total: int, weights: Mapping[Key, float], room: Mapping[Key, int], 
     Each label goes where it cuts Σ weight²/n the most, which is the exact whole-number Neyman allocation
     (Wright, 2012).
     """
-    counts = dict.fromkeys(weights, 0)
-
-    def place_in_queue(order: int, key: Key) -> tuple[int, float, int, Key]:
-        n = counts[key]
-        return min(n, least), -(weights[key] ** 2) / max(n * (n + 1), 1), order, key
-
-    queue = [place_in_queue(order, key) for order, key in enumerate(weights) if room[key]]
-    heapq.heapify(queue)
-    for _ in range(min(total, sum(room[key] for key in weights))):
-        *_, order, key = heapq.heappop(queue)
-        counts[key] += 1
-        if counts[key] < room[key]:
-            heapq.heappush(queue, place_in_queue(order, key))
-    return counts
+    rooms = np.minimum([room[key] for key in weights], total).astype(int)
+    # Here is every label that could be given: its stratum, and how many that stratum has before it.
+    owners = np.repeat(np.arange(len(rooms)), rooms)
+    before = np.arange(len(owners)) - np.repeat(rooms.cumsum() - rooms, rooms)
+    gains = np.square(list(weights.values()))[owners] / np.maximum(before * (before + 1), 1)
+    given = np.lexsort((-gains, np.minimum(before, least)))[:total]
+    return dict(zip(weights, np.bincount(owners[given], minlength=len(rooms)).tolist(), strict=True))
 
 
 def capped_chances(weights: Floats, n_drawn: int) -> Floats:

@@ -41,6 +41,23 @@ def class_sizes(cells: Cells) -> dict[str, float]:
     return sizes
 
 
+def pooled_labels(verdict: str, size: float, weighted: Sequence[tuple[Cell, float]]) -> Cell:
+    """Return one cell with the labels of several, each given with the weight of one of its labels.
+
+    The labels keep their weights, and count as their effective number (Σw)² / Σw² (Kish, 1965).
+    """
+    n = total = unsure = spread = shift = squares = 0.0
+    for cell, weight in weighted:
+        n += weight * cell.n
+        total += weight * cell.total
+        unsure += weight * cell.unsure
+        spread += weight * cell.spread
+        shift += weight * cell.shift
+        squares += weight * weight * cell.asked * cell.design_effect
+    scale = (n + unsure) / squares if squares else 0
+    return Cell(verdict, size, n * scale, total * scale, unsure * scale, spread * scale, shift=shift * scale)
+
+
 def borrow(cells: Cells) -> list[Cell]:
     """Hand each unlabelled cell's traces to the labelled cells of its verdict.
 

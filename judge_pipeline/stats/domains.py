@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from judge_pipeline.stats.audited import point_means, share_noise
-from judge_pipeline.stats.cells import Cell
+from judge_pipeline.stats.cells import Cell, pooled_labels
 from judge_pipeline.stats.rate_distribution import RateDistribution
 
 
@@ -22,22 +22,22 @@ class WeightedCell(NamedTuple):
 def pool(weighted_cells: Iterable[WeightedCell]) -> list[Cell]:
     """One cell a verdict. Splitting every stratum by the domain would leave most cells without a label.
 
-    Labels are averaged with their weights, and count as their effective number (Σw)² / Σw² (Kish, 1965).
+    Traces and labels count as their effective number.
     """
-    sums: dict[str, np.ndarray] = defaultdict(lambda: np.zeros(8))
+    traffic: dict[str, float] = defaultdict(float)
+    squares = 0.0
+    labelled: dict[str, list[tuple[Cell, float]]] = defaultdict(list)
     for cell, weight, label_weight in weighted_cells:
-        label_sums = [cell.n, cell.total, cell.unsure, cell.spread, cell.shift, cell.asked * label_weight]
-        labels = np.array(label_sums) * label_weight
-        sums[cell.verdict] += [cell.size * weight, cell.size * weight**2, *labels]
-    traffic, squares = sum(sums.values(), np.zeros(8))[:2]
-    cells = []
-    for verdict, (size, _, n, total, unsure, spread, shift, label_squares) in sorted(sums.items()):
-        if size:
-            scale = (n + unsure) / label_squares if label_squares else 0
-            effective_size = size * traffic / squares
-            cell = Cell(verdict, effective_size, n * scale, total * scale, unsure * scale, spread * scale)
-            cells.append(cell._replace(shift=shift * scale))
-    return cells
+        traffic[cell.verdict] += cell.size * weight
+        squares += cell.size * weight * weight
+        if label_weight and cell.asked:
+            labelled[cell.verdict].append((cell, label_weight))
+    whole = sum(traffic.values())
+    return [
+        pooled_labels(verdict, own * whole / squares, labelled[verdict])
+        for verdict, own in sorted(traffic.items())
+        if own
+    ]
 
 
 def means_by_verdict(cells: Sequence[Cell]) -> dict[str, float]:

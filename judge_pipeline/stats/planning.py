@@ -1,7 +1,7 @@
 """The interval that an audit can be expected to give."""
 
 from bisect import bisect_left
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from judge_pipeline.stats.allocation import allocate
 from judge_pipeline.stats.cells import Cell
@@ -26,5 +26,17 @@ def expected_width(cells: list[Cell], n_labels: int, confidence: float = 0.95) -
 
 def least_enough(is_enough: Callable[[int], bool], lowest: int, highest: int) -> int | None:
     """The smallest count that is enough, where more never hurts; None if even `highest` is not."""
-    found = lowest + bisect_left(range(lowest, highest + 1), True, key=is_enough)
-    return found if found <= highest else None
+    return first_enough(is_enough, range(lowest, highest + 1))
+
+
+def first_enough(is_enough: Callable[[int], bool], counts: Sequence[int]) -> int | None:
+    """The first of the rising counts that is enough, or None."""
+    if not counts or not is_enough(counts[-1]):
+        return None
+    return counts[bisect_left(counts, True, hi=len(counts) - 1, key=is_enough)]
+
+
+def round_counts(lowest: int, highest: int) -> list[int]:
+    """Return the two ends, and the counts between them that have no more than two figures before their zeros."""
+    rounded = {figures * 10**zeros for zeros in range(len(str(highest))) for figures in range(1, 100)}
+    return sorted(count for count in {lowest, *rounded, highest} if lowest <= count <= highest)

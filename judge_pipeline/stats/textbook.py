@@ -11,6 +11,8 @@ from judge_pipeline.stats.estimate import Estimate, Floats, tails
 DRAWS = 1000
 # A model's labelled items, as (human passed, judge passed, weight, count).
 Confusion = Sequence[tuple[bool, bool, float, int]]
+# TPR and TNR as observed, and then in each resample.
+Resampled = tuple[Floats, Floats]
 
 
 def wilson(rate: float, n: float, confidence: float = 0.95) -> Estimate:
@@ -22,30 +24,27 @@ def wilson(rate: float, n: float, confidence: float = 0.95) -> Estimate:
 
 
 def textbook_bootstrap(
-    terms: Sequence[tuple[float, float, str]],
-    confusions: Mapping[str, Confusion],
-    rng: np.random.Generator,
-    confidence: float = 0.95,
+    terms: Sequence[tuple[float, float, str]], rates: Mapping[str, Resampled | None], confidence: float = 0.95
 ) -> Estimate:
     """Σ coefficient × Rogan–Gladen(raw rate) over (coefficient, raw rate, model) terms, with a percentile bootstrap.
 
     Each model has one TPR and TNR. Only the labelled items are resampled, once for all terms, so a difference is
     paired. Resamples in which a class is missing or the judge is no better than chance are dropped.
     """
-    if any(not confusions.get(model) for *_, model in terms):
-        return Estimate.undefined("a model has no labels")
-    rates = {model: _error_rates(confusions[model], rng) for model in sorted({model for *_, model in terms})}
     total = np.zeros(DRAWS + 1)
     for coefficient, raw, model in terms:
-        tpr, tnr = rates[model]
+        if (own := rates.get(model)) is None:
+            return Estimate.undefined("a model has no labels")
+        tpr, tnr = own
         total += coefficient * np.clip((raw + tnr - 1) / np.where(tpr + tnr > 1, tpr + tnr - 1, np.nan), 0, 1)
     if np.isnan(total[0]) or np.isnan(total[1:]).all():
         return Estimate.undefined("a model lacks a class of labels, or its judge is no better than chance")
     return Estimate.from_draws(total[0], total[1:], confidence, (-1, 1))
 
 
-def _error_rates(confusion: Confusion, rng: np.random.Generator) -> tuple[Floats, Floats]:
-    """As observed, and then in each resample."""
+def resampled_rates(confusion: Confusion, rng: np.random.Generator) -> Resampled | None:
+    if not confusion:
+        return None
     human, judge, weights, counts = np.array(confusion, dtype=float).T
     masses = np.vstack([counts, rng.multinomial(int(counts.sum()), counts / counts.sum(), DRAWS)]) * weights
     passes = masses @ human

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence
 from typing import NamedTuple
 
-from judge_pipeline.stats.cells import Cell
+from judge_pipeline.stats.cells import Cell, pooled_labels
 
 FEWEST_LABELS = 6
 
@@ -35,18 +35,7 @@ def _pooled_by(pieces: Sequence[Piece], key_of: Callable[[Cell], Hashable]) -> l
 
 
 def _joined(pieces: Sequence[Piece]) -> Piece:
-    """The labels keep their weights, and count as their effective number (Kish, 1965)."""
     if len(pieces) == 1:
         return pieces[0]
-    share = sum(piece.share for piece in pieces)
-    squares = sum(piece.share**2 * piece.cell.design_effect / piece.cell.asked for piece in pieces)
-    n = total = unsure = spread = shift = 0.0
-    for cell, own_share, _ in pieces:
-        worth = own_share / cell.asked * share / squares
-        n += worth * cell.n
-        total += worth * cell.total
-        unsure += worth * cell.unsure
-        spread += worth * cell.spread
-        shift += worth * cell.shift
-    cell = Cell(pieces[0].cell.verdict, 1, n, total, unsure, spread, shift=shift)
-    return Piece(cell, share, sum(piece.prior for piece in pieces))
+    cell = pooled_labels(pieces[0].cell.verdict, 1, [(each.cell, each.share / each.cell.asked) for each in pieces])
+    return Piece(cell, sum(piece.share for piece in pieces), sum(piece.prior for piece in pieces))

@@ -5,6 +5,7 @@ import random
 import pytest
 
 from judge_pipeline.analysis import observations
+from judge_pipeline.analysis.calibration import Calibrations
 from judge_pipeline.warehouse.store import open_store
 from judge_pipeline_tests.real_traffic.traffic import FEW_READS, answers, audit, export, write_test_set
 from testbed.projects import (
@@ -235,7 +236,7 @@ def test_only_the_week_whose_inputs_changed_is_built_again(tmp_path, monkeypatch
     monkeypatch.setattr(observations, "weigh_labels", recording)
     with open_store(project) as store:
         store.execute("UPDATE traces SET input = '', is_erased = false")
-        observations.build_observations(store, project.settings)
+        observations.build_observations(Calibrations(store, project.settings))
     assert built == []
     fill_sheets(project, WEEKS[0])
     run_refresh(project)

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from judge_pipeline.stats.looks import decide
-from judge_pipeline.stats.textbook import pass_at_k, textbook_bootstrap
+from judge_pipeline.stats.textbook import pass_at_k, resampled_rates, textbook_bootstrap
 from testbed.projects import (
     WEEK,
     WEEKS,
@@ -197,10 +197,9 @@ def test_the_two_policy_known_value():
         [(0.4, 3520 / 4000, "small"), (0.6, 5449 / 6000, "large")],
         [(0.7, 5824 / 7000, "small"), (0.3, 2702 / 3000, "large")],
     )
-    assert [textbook_bootstrap(side, confusions, rng).value for side in (a, b)] == pytest.approx(
-        [0.938, 0.899], abs=5e-4
-    )
-    delta = textbook_bootstrap([*b, *((-share, *rest) for share, *rest in a)], confusions, rng)
+    rates = {model: resampled_rates(confusion, rng) for model, confusion in sorted(confusions.items())}
+    assert [textbook_bootstrap(side, rates).value for side in (a, b)] == pytest.approx([0.938, 0.899], abs=5e-4)
+    delta = textbook_bootstrap([*b, *((-share, *rest) for share, *rest in a)], rates)
     assert delta.value == pytest.approx(-0.039, abs=5e-4)
     assert (delta.low, delta.high) == pytest.approx((-0.071, 0.011), abs=0.01) and decide(delta, 0.03) == "inconclusive"
 

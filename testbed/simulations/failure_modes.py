@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from judge_pipeline.analysis.calibration import Calibrations
 from judge_pipeline.analysis.observations import build_observations
 from judge_pipeline.analysis.people.label_errors import build_label_errors
 from judge_pipeline.analysis.rates.failure_modes import build_failure_mode_rates
@@ -51,8 +52,10 @@ def play(people: str, seed: int, n_weeks: int = 6) -> tuple[list[Figure], float]
                     labels.append({"item_id": item["item_id"], "correct": label, "correct_mode": trace["mode"]})
                 write_csv(project.labels / f"{week}.csv", labels)
                 take_in_labels(store, project)
-            for stage in (build_label_errors, build_observations, build_pass_rates, build_failure_mode_rates):
-                stage(store, project.settings)
+            build_label_errors(store, project.settings)
+            calibrations = Calibrations(store, project.settings)
+            for stage in (build_observations, build_pass_rates, build_failure_mode_rates):
+                stage(calibrations)
             return list(_figures(store, list(truths.values()))), max(store.column(GAPS))
 
 

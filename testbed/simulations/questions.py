@@ -14,6 +14,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from judge_pipeline.analysis.calibration import Calibrations
 from judge_pipeline.analysis.rates.by_column import build_slices
 from judge_pipeline.analysis.rates.level_shares import build_level_shares
 from judge_pipeline.project import Project
@@ -56,8 +57,9 @@ def one_run(traces: pl.DataFrame, folder: Path, seed: int, n_weeks: int) -> Figu
         for week in WEEKS[:n_weeks]:
             _live_a_week(store, project, week, traces, rng)
         analyse(store, project)
-        build_level_shares(store, project.settings)
-        build_slices(store, project.settings)
+        calibrations = Calibrations(store, project.settings)
+        build_level_shares(calibrations)
+        build_slices(calibrations)
         figures = defaultdict(list)
         for name, low, high, truth in _intervals(store, traces, WEEKS[n_weeks - 1]):
             if low is not None:

@@ -6,6 +6,7 @@ those of a real run.
 
 from datetime import date
 
+from judge_pipeline.analysis.calibration import Calibrations
 from judge_pipeline.analysis.judges.accuracy import build_judge_accuracy
 from judge_pipeline.analysis.observations import build_observations
 from judge_pipeline.analysis.people.label_errors import build_label_errors
@@ -44,6 +45,7 @@ def take_in_labels(store: Store, project: Project) -> None:
 
 
 def analyse(store: Store, project: Project) -> None:
-    stages = build_label_errors, build_observations, build_judge_accuracy, build_pass_rates, build_comparisons
-    for stage in (*stages, build_trends):
-        stage(store, project.settings)
+    build_label_errors(store, project.settings)
+    calibrations = Calibrations(store, project.settings)
+    for stage in (build_observations, build_judge_accuracy, build_pass_rates, build_comparisons, build_trends):
+        stage(calibrations)

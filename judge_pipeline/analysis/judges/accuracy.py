@@ -6,17 +6,16 @@ from judge_pipeline.analysis.calibration import RATES, Basis, CalibratedWeek, Ca
 from judge_pipeline.analysis.groups import TrafficGroup, is_audited
 from judge_pipeline.analysis.result_rows import bounds, joined
 from judge_pipeline.analysis.slicing import slices
-from judge_pipeline.config.settings import Settings
 from judge_pipeline.schema.results import JUDGE_ACCURACY
 from judge_pipeline.stats.accuracy import Audit, Calibration, LabelledSet, accuracy
-from judge_pipeline.warehouse.store import Row, Store
+from judge_pipeline.warehouse.store import Row
 from judge_pipeline.warehouse.writers import Writer
 
 WRITER = Writer(writes=(JUDGE_ACCURACY,), reads=RATES)
 
 
-def build_judge_accuracy(store: Store, settings: Settings) -> None:
-    Calibrations(store, settings).build(WRITER, JUDGE_ACCURACY, _rows)
+def build_judge_accuracy(calibrations: Calibrations) -> None:
+    calibrations.build(WRITER, JUDGE_ACCURACY, _rows)
 
 
 def _rows(calibrated: CalibratedWeek) -> Iterator[Row]:

@@ -38,8 +38,9 @@ EXTRA_COLUMNS = "SELECT DISTINCT unnest(json_keys(extra)) FROM traces WHERE NOT 
 KEYS = "SELECT DISTINCT category FROM slice_cells WHERE slice = $name"
 
 
-def build_slices(store: Store, settings: Settings) -> None:
-    calibrations = Calibrations(store, settings)
+def build_slices(calibrations: Calibrations) -> None:
+    store = calibrations.store
+    settings = calibrations.settings
     with_values = store.column("SELECT DISTINCT slice FROM slice_cells")
     report_problems(store, "slices", _unknown_columns(store, settings, with_values))
     columns = [SlicedColumn(store, settings, name) for name in sorted(with_values)]

@@ -8,10 +8,9 @@ from judge_pipeline.analysis.calibration import RATES, WEEKS_CARRIED, Calibrated
 from judge_pipeline.analysis.groups import traffic_of
 from judge_pipeline.analysis.rates.mode_shares import Mode, ModeShares
 from judge_pipeline.analysis.result_rows import bounds, interval, joined
-from judge_pipeline.config.settings import Settings
 from judge_pipeline.schema.failure_modes import FAILURE_MODE_RATES
 from judge_pipeline.stats.rate_distribution import RateDistribution
-from judge_pipeline.warehouse.store import Row, Store
+from judge_pipeline.warehouse.store import Row
 from judge_pipeline.warehouse.writers import Writer
 
 WRITER = Writer(
@@ -23,8 +22,9 @@ LISTED_AT = "SELECT (mode, listed_at) FROM failure_modes WHERE criterion = $crit
 LISTED_LATE = "the mode was listed after the week's sheets went out, so the interval allows for Fails without a mode"
 
 
-def build_failure_mode_rates(store: Store, settings: Settings) -> None:
-    calibrations = Calibrations(store, settings)
+def build_failure_mode_rates(calibrations: Calibrations) -> None:
+    store = calibrations.store
+    settings = calibrations.settings
 
     @cache
     def shares_of(week: CalibratedWeek) -> ModeShares:

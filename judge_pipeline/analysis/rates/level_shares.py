@@ -11,10 +11,9 @@ from judge_pipeline.analysis.groups import Counts, GroupKey, total
 from judge_pipeline.analysis.rates.means import graded_mean
 from judge_pipeline.analysis.result_rows import interval
 from judge_pipeline.analysis.slicing import slices
-from judge_pipeline.config.settings import Settings
 from judge_pipeline.schema.means import LEVEL_SHARES
 from judge_pipeline.stats.corrected_mean import raw_mean
-from judge_pipeline.warehouse.store import Row, Store
+from judge_pipeline.warehouse.store import Row
 from judge_pipeline.warehouse.writers import Writer
 
 WRITER = Writer(writes=(LEVEL_SHARES,), reads=(*GROUPS, "observations", "gold_labels"))
@@ -33,8 +32,8 @@ ORDER BY trace_id
 Outcomes = Mapping[tuple[GroupKey, str], Sequence[Counts]]
 
 
-def build_level_shares(store: Store, settings: Settings) -> None:
-    Calibrations(store, settings).build(WRITER, LEVEL_SHARES, _rows, only=lambda week: week.has_mean_score)
+def build_level_shares(calibrations: Calibrations) -> None:
+    calibrations.build(WRITER, LEVEL_SHARES, _rows, only=lambda week: week.has_mean_score)
 
 
 def _rows(week: CalibratedWeek) -> Iterator[Row]:

@@ -11,11 +11,10 @@ from judge_pipeline.analysis.pools import pool_note
 from judge_pipeline.analysis.result_rows import interval, joined, unsure_note
 from judge_pipeline.analysis.shared_questions import with_shared_questions
 from judge_pipeline.analysis.slicing import slices
-from judge_pipeline.config.settings import Settings
 from judge_pipeline.schema.means import MEAN_SCORES
 from judge_pipeline.stats.corrected_mean import corrected_mean, raw_mean
 from judge_pipeline.stats.rate_distribution import RateDistribution
-from judge_pipeline.warehouse.store import Row, Store
+from judge_pipeline.warehouse.store import Row
 from judge_pipeline.warehouse.writers import Writer
 
 WRITER = Writer(writes=(MEAN_SCORES,), reads=(*GROUPS, *COST_AND_LATENCY, "drawn_weeks"))
@@ -28,8 +27,8 @@ class GradedMean(NamedTuple):
     reason: str | None
 
 
-def build_mean_scores(store: Store, settings: Settings) -> None:
-    Calibrations(store, settings).build(WRITER, MEAN_SCORES, _rows, only=lambda week: week.has_mean_score)
+def build_mean_scores(calibrations: Calibrations) -> None:
+    calibrations.build(WRITER, MEAN_SCORES, _rows, only=lambda week: week.has_mean_score)
 
 
 def graded_mean(groups: Sequence[TrafficGroup], whole: Sequence[TrafficGroup] = ()) -> GradedMean:

@@ -7,16 +7,15 @@ from judge_pipeline.analysis.evidence import COST_AND_LATENCY
 from judge_pipeline.analysis.groups import TrafficGroup, total
 from judge_pipeline.analysis.result_rows import interval, joined, unsure_note
 from judge_pipeline.analysis.slicing import slices
-from judge_pipeline.config.settings import Settings
 from judge_pipeline.schema.results import PASS_RATES
-from judge_pipeline.warehouse.store import Row, Store
+from judge_pipeline.warehouse.store import Row
 from judge_pipeline.warehouse.writers import Writer
 
 WRITER = Writer(writes=(PASS_RATES,), reads=(*RATES, *COST_AND_LATENCY, "drawn_weeks"))
 
 
-def build_pass_rates(store: Store, settings: Settings) -> None:
-    Calibrations(store, settings).build(WRITER, PASS_RATES, _rows)
+def build_pass_rates(calibrations: Calibrations) -> None:
+    calibrations.build(WRITER, PASS_RATES, _rows)
 
 
 def _rows(calibrated: CalibratedWeek) -> Iterator[Row]:

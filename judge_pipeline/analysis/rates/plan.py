@@ -1,9 +1,11 @@
 """What next week's audit would give, if its traffic and its judge are like the last ones."""
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
+from functools import cache
 from itertools import islice
 
 from scipy.special import ndtri
@@ -45,6 +47,9 @@ class Planner:
 
     def __post_init__(self) -> None:
         self.confidence = self.settings.confidence
+        self.counts = cache(self._share_labels)
+        self.variance = cache(lambda groups, budget: self.distribution(groups, budget).variance)
+        self._rate = cache(self._expected_rate)
         self._sampled: dict[TrafficGroup, dict[Place, dict[str, float]]] = {}
         for group in self.groups:
             self._sampled[group] = defaultdict(lambda: defaultdict(float))
@@ -74,11 +79,11 @@ class Planner:
     def n_sampled(self) -> int:
         return sum(stratum.size for stratum in self._strata.values())
 
-    def counts(self, budget: LabelBudget) -> dict[Place, int]:
+    def _share_labels(self, budget: LabelBudget) -> dict[Place, int]:
         """The same rule as the draw's."""
         return audit_counts(self._strata, budget, self.settings.compared_policies)
 
-    def _rate(self, place: Place, verdict: str) -> float:
+    def _expected_rate(self, place: Place, verdict: str) -> float:
         passes, n = self._labels[verdict,]
         rate = (passes + 0.25) / (n + 0.5)
         for key in ((verdict, place.model), (verdict, place.model, place.stratum)):
@@ -135,19 +140,24 @@ def _labelled_lately(calibrations: Calibrations, monday: date, criterion: str) -
     return [group for groups in islice(labelled, WEEKS_CARRIED) for group in groups]
 
 
+@cache
+def _z_at_look(done: int, variance_ratio: float, weeks: int, confidence: float) -> float:
+    variances = [1.0] * done + [variance_ratio] * weeks
+    return float(ndtri((1 + confidence_at_look(variances, confidence)) / 2))
+
+
 def settles(comparison: Row, variance_ratio: float, weeks: int, confidence: float) -> bool:
     """Whether more weeks would settle a comparison, were Δ to stay where it is.
 
     Each has `variance_ratio` times the variance of an average week so far, and as many unsure labels.
     """
 
-    def z(variances: Sequence[float]) -> float:
-        return float(ndtri((1 + confidence_at_look(variances, confidence)) / 2))
-
     done = comparison["n_weeks"]
     gap = comparison["delta"] + comparison["margin"]
     reach = comparison["delta"] - comparison["ci_low"] if gap > 0 else comparison["ci_high"] - comparison["delta"]
-    variances = [1.0] * done + [variance_ratio] * weeks
-    shrinks = (sum(variances) / done) ** 0.5 * done / len(variances) * z(variances) / z([1.0] * done)
+    # The level of a look hardly moves with the ratio, and is slow to find, so near ratios share one.
+    near_ratio = 2 ** (round(4 * math.log2(variance_ratio)) / 4) if variance_ratio else 0
+    z_ratio = _z_at_look(done, near_ratio, weeks, confidence) / _z_at_look(done, 1, 0, confidence)
+    shrinks = ((done + variance_ratio * weeks) / done) ** 0.5 * done / (done + weeks) * z_ratio
     floor = min(comparison["width_floor"] / 2, reach)
     return bool(floor + (reach - floor) * shrinks < abs(gap))

@@ -13,14 +13,13 @@ from judge_pipeline.analysis.rates.matchups import Matchup, Models, matchups_of,
 from judge_pipeline.analysis.rates.means import counts_and_basis, graded_mean
 from judge_pipeline.analysis.result_rows import bounds, generator, interval
 from judge_pipeline.analysis.routing.errors import model_sizes
-from judge_pipeline.config.settings import Settings
 from judge_pipeline.schema.means import MODEL_RANKINGS, ROUTING_REGRET, WIN_RATES
 from judge_pipeline.stats.cells import Cell
 from judge_pipeline.stats.corrected_mean import TrafficPart, corrected_mean, raw_mean
 from judge_pipeline.stats.domains import WeightedCell, pool
 from judge_pipeline.stats.estimate import Estimate
 from judge_pipeline.stats.ranking import bradley_terry
-from judge_pipeline.warehouse.store import Row, Store
+from judge_pipeline.warehouse.store import Row
 from judge_pipeline.warehouse.writers import Writer
 
 WRITER = Writer(writes=(WIN_RATES, MODEL_RANKINGS, ROUTING_REGRET), reads=(*GROUPS, "observations", "drawn_weeks"))
@@ -28,8 +27,7 @@ WRITER = Writer(writes=(WIN_RATES, MODEL_RANKINGS, ROUTING_REGRET), reads=(*GROU
 AS_REGRET = {"b": "pass", "a": "fail", "tie": "fail"}
 
 
-def build_preferences(store: Store, settings: Settings) -> None:
-    calibrations = Calibrations(store, settings)
+def build_preferences(calibrations: Calibrations) -> None:
     for table, rows_of in ((WIN_RATES, _win_rates), (MODEL_RANKINGS, _ranking), (ROUTING_REGRET, _regret)):
         calibrations.build(WRITER, table, rows_of, only=lambda week: week.has_win_rate)
 

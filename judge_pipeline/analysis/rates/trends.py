@@ -17,11 +17,10 @@ from judge_pipeline.analysis.rates.matchups import matchups_of
 from judge_pipeline.analysis.result_rows import interval
 from judge_pipeline.analysis.shared_questions import with_shared_questions
 from judge_pipeline.analysis.slicing import Selection, Slice, Slicing, slices
-from judge_pipeline.config.settings import Settings
 from judge_pipeline.schema.slices import CATEGORY_MEANS, CATEGORY_RATES, FOUR_WEEK_MEANS, FOUR_WEEK_RATES, RATE_CHANGES
 from judge_pipeline.stats.corrected_mean import corrected_mean
 from judge_pipeline.stats.rate_distribution import RateDistribution
-from judge_pipeline.warehouse.store import Row, Store
+from judge_pipeline.warehouse.store import Row
 from judge_pipeline.warehouse.traffic_groups import pair_name
 from judge_pipeline.warehouse.writers import Writer
 
@@ -31,8 +30,7 @@ WRITER = Writer(
 )
 
 
-def build_trends(store: Store, settings: Settings) -> None:
-    calibrations = Calibrations(store, settings)
+def build_trends(calibrations: Calibrations) -> None:
     rates = Slicing(calibrations, lambda week: slices(week.groups))
     calibrations.build(WRITER, CATEGORY_RATES, partial(_category_rates, rates))
     calibrations.build(WRITER, FOUR_WEEK_RATES, partial(_four_week_rates, rates))

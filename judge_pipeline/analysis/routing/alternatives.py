@@ -7,10 +7,8 @@ from judge_pipeline.analysis.evidence import GROUPS
 from judge_pipeline.analysis.routing.errors import error_rows
 from judge_pipeline.analysis.routing.requests import Requests
 from judge_pipeline.analysis.routing.what_if import WhatIfs, refusals
-from judge_pipeline.config.settings import Settings
 from judge_pipeline.schema.routing import ROUTING_ERRORS, WHAT_IF_POLICIES
 from judge_pipeline.warehouse.problems import report_problems
-from judge_pipeline.warehouse.store import Store
 from judge_pipeline.warehouse.writers import Writer
 
 WRITER = Writer(
@@ -21,8 +19,8 @@ WRITER = Writer(
 )
 
 
-def build_routing_alternatives(store: Store, settings: Settings) -> None:
-    calibrations = Calibrations(store, settings)
+def build_routing_alternatives(calibrations: Calibrations) -> None:
+    store = calibrations.store
     requests = Requests(calibrations)
     calibrations.build(WRITER, WHAT_IF_POLICIES, WhatIfs(calibrations.evidence, requests).rows)
     calibrations.build(WRITER, ROUTING_ERRORS, partial(error_rows, requests))

@@ -14,13 +14,12 @@ from judge_pipeline.analysis.routing.paired import PairedDesign
 from judge_pipeline.analysis.routing.served import ServedDesign
 from judge_pipeline.analysis.routing.shadowed import ShadowDesign
 from judge_pipeline.config.policies import Comparison
-from judge_pipeline.config.settings import Settings
 from judge_pipeline.schema.results import POLICY_COMPARISONS
 from judge_pipeline.stats.breaks import WeeklyDifference, fall_in_labels, fall_in_verdicts
 from judge_pipeline.stats.looks import decide
 from judge_pipeline.stats.rate_distribution import RateDistribution
 from judge_pipeline.warehouse.problems import report_problems
-from judge_pipeline.warehouse.store import Row, Store
+from judge_pipeline.warehouse.store import Row
 from judge_pipeline.warehouse.writers import Writer
 
 WRITER = Writer(
@@ -32,8 +31,9 @@ SIDES = ("baseline", "candidate")
 WIDEST_FLOOR_OF_A_WEEK = 0.2
 
 
-def build_comparisons(store: Store, settings: Settings) -> None:
-    calibrations = Calibrations(store, settings)
+def build_comparisons(calibrations: Calibrations) -> None:
+    store = calibrations.store
+    settings = calibrations.settings
     comparisons = comparisons_of(calibrations.evidence)
     report_problems(store, "comparisons", unknown_sides(calibrations.evidence))
     served = ServedDesign()

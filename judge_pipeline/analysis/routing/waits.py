@@ -2,19 +2,19 @@
 
 from collections.abc import Iterator, Sequence
 from datetime import date
+from functools import cache, partial
 
 from judge_pipeline.analysis.calibration import RATES, Calibrations
 from judge_pipeline.analysis.groups import TrafficGroup
 from judge_pipeline.analysis.rates.plan import Planner, planner_for, settles
 from judge_pipeline.analysis.refresh import refresh, week_digests
 from judge_pipeline.analysis.slicing import groups_by_name
-from judge_pipeline.config.settings import Settings
 from judge_pipeline.errors import InputError
 from judge_pipeline.schema.routing import COMPARISON_WAITS
 from judge_pipeline.stats.audit_design import LabelBudget
-from judge_pipeline.stats.planning import least_enough
+from judge_pipeline.stats.planning import first_enough, least_enough, round_counts
 from judge_pipeline.warehouse.audit_budget import usual_budget
-from judge_pipeline.warehouse.store import Row, Store
+from judge_pipeline.warehouse.store import Row
 from judge_pipeline.warehouse.writers import Writer
 
 # The plan changes only when these do. The large tables that it also reads count through them.
@@ -54,21 +54,24 @@ def labels_to_settle(
     planner: Planner, groups: Sequence[TrafficGroup], comparison: Row, today: LabelBudget, weeks: int
 ) -> int | None:
     """Return the labels a week that would settle it in so many weeks, or None where the whole sample would not."""
-    variance = planner.distribution(groups, today).variance
+    variance = planner.variance(tuple(groups), today)
 
     def is_enough(n: int) -> bool:
-        ratio = planner.distribution(groups, LabelBudget(0, n)).variance / variance if variance else 1
+        ratio = planner.variance(tuple(groups), LabelBudget(0, n)) / variance if variance else 1
         return settles(comparison, ratio, weeks, planner.confidence)
 
-    return least_enough(is_enough, min(sum(planner.counts(today).values()), planner.n_sampled), planner.n_sampled)
+    # Round counts say all that a forecast knows, and other comparisons have had most of them worked out already.
+    fewest = min(sum(planner.counts(today).values()), planner.n_sampled)
+    return first_enough(is_enough, round_counts(fewest, planner.n_sampled))
 
 
-def build_waits(store: Store, settings: Settings) -> None:
-    latest = dict(sorted(week_digests(store, settings, DECISIVE).items())[-1:])
-    refresh(store, COMPARISON_WAITS, latest, lambda week: _rows(store, settings, week))
+def build_waits(calibrations: Calibrations) -> None:
+    latest = dict(sorted(week_digests(calibrations.store, calibrations.settings, DECISIVE).items())[-1:])
+    refresh(calibrations.store, COMPARISON_WAITS, latest, partial(_rows, calibrations))
 
 
-def _rows(store: Store, settings: Settings, week: date) -> Iterator[Row]:
+def _rows(calibrations: Calibrations, week: date) -> Iterator[Row]:
+    store, settings = calibrations.store, calibrations.settings
     unsettled = store.rows(
         f"""FROM ({LATEST_AUDITED})
         SEMI JOIN (FROM policy_comparisons WHERE week = $week) USING (criterion, baseline, candidate)
@@ -77,14 +80,14 @@ def _rows(store: Store, settings: Settings, week: date) -> Iterator[Row]:
     )
     if not unsettled:
         return
-    calibrations = Calibrations(store, settings)
+    planner_of = cache(partial(planner_for, calibrations))
     today = usual_budget(store, settings)
     for row in unsettled:
         is_exact = row["criterion"] in settings.criteria and row["criterion"] not in settings.labelled_criteria
         if is_exact or is_under_floor(row):
             continue
         try:
-            planner = planner_for(calibrations, row["criterion"])
+            planner = planner_of(row["criterion"])
         except InputError:
             # It has no recent labels to plan from.
             continue

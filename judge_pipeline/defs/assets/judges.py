@@ -40,5 +40,5 @@ ACCURACY_CHECKS = [judge_checks.weak_judge]
 @dg.multi_asset(specs=table_specs(accuracy.WRITER, GROUP), check_specs=check_specs("judge_accuracy", ACCURACY_CHECKS))
 def measure_accuracy(context: Context, judge_projects: JudgeProjects) -> Events:
     with judge_projects.open(context, accuracy.WRITER) as step:
-        accuracy.build_judge_accuracy(step.store, step.settings)
+        accuracy.build_judge_accuracy(step.calibrations)
     yield from step.results(ACCURACY_CHECKS)
