@@ -162,19 +162,19 @@ class CalibratedWeek:
 
     def _estimate_rate(self, groups: Sequence[TrafficGroup], weight: float) -> Rate:
         own, others = self.support(groups)
+        carried = dict.fromkeys(carry for carry in others.values() if carry.calibration)
+        unknown = {group: carry.note for group, carry in others.items() if not carry.calibration}
+        if not own and not carried:
+            return Rate(RateDistribution.unknown(0.5), "uncalibrated", joined(*unknown.values()), 0)
         parts = [group.part() for group in own]
         for group, carry in others.items():
             parts.append(TrafficPart(group.n_traces, group.cells, False, carry.calibration, carry.age))
-        carried = dict.fromkeys(carry for carry in others.values() if carry.calibration)
-        unknown = {group: carry.note for group, carry in others.items() if not carry.calibration}
         if carried:
             rng = self.generator([group.key.seed for group in groups])
             distribution = corrected_mean(parts, weight, rng=rng, allowance=self.allowance)
         else:
             distribution = corrected_mean(parts, weight)
         distribution = with_shared_questions(distribution, own)
-        if not own and not carried:
-            return Rate(distribution, "uncalibrated", joined(*unknown.values()), 0)
         reason = joined(*(carry.note for carry in carried), _unknown_part(unknown, groups), pool_note(groups))
         n_labels = total(own, "n_labels") + sum(carry.n_labels for carry in carried)
         return Rate(distribution, "carried" if carried else "audited", reason, n_labels)
@@ -237,7 +237,7 @@ class CalibratedWeek:
         return self._fits[group]
 
     def _try_to_carry(self, group: TrafficGroup) -> Carry:
-        if not group.cells:
+        if not group.is_judged:
             return Carry(None, "not judged yet")
         carry = self.carry(group.key.model)
         if carry.calibration is None:

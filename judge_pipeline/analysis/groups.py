@@ -178,9 +178,11 @@ class TrafficGroup:
             piles[self.cell_key(row)].append(row)
         cells = {}
         for (stratum, verdict), rows in sorted(piles.items()):
-            cell = _sum_of(verdict, [self.cell_of(row) for row in rows])._replace(stratum=stratum)
+            cell = _sum_of(stratum, verdict, map(self.cell_of, rows))
             cells[stratum, verdict] = _with_design_effect(cell, sum(row.n_sampled for row in rows))
-        return _with_room_for_imports(cells)
+        if any(stratum == IMPORTED for stratum, _ in cells):
+            cells = _with_room_for_imports(cells)
+        return {key: cell for key, cell in cells.items() if cell.size}
 
     @cached_property
     def cells(self) -> list[Cell]:
@@ -198,6 +200,8 @@ class TrafficGroup:
     @cached_property
     def label_weights(self) -> dict[CellKey, float]:
         """The traffic that each label stands for, unsure ones too."""
+        if not self.total("n_labels") and not self.total("n_unsure"):
+            return {}
         whole = class_sizes(self.cells)
         covered = class_sizes([cell for cell in self.cells if cell.asked])
         scale = self.n_traces / (sum(whole.values()) or 1)
@@ -209,8 +213,9 @@ class TrafficGroup:
 
     def weighted_cells(self, category: str | None = None) -> list[WeightedCell]:
         rows = self.counts if category is None else self.counts_by_category.get(category, ())
+        weight, label_weights = self.request_weight, self.label_weights
         return [
-            WeightedCell(self.cell_of(row), self._request_weight, self.label_weights.get(self.cell_key(row), 0))
+            WeightedCell(self.cell_of(row), weight, label_weights.get(self.cell_key(row), 0) if label_weights else 0)
             for row in rows
         ]
 
@@ -222,8 +227,12 @@ class TrafficGroup:
         return dict(piles)
 
     @cached_property
-    def _request_weight(self) -> float:
+    def request_weight(self) -> float:
         return self.n_traces / (self.total("n_requests") or 1)
+
+    @cached_property
+    def is_judged(self) -> bool:
+        return self.total("n_requests") > 0
 
     @cached_property
     def has_labels(self) -> bool:
@@ -245,7 +254,7 @@ def _unlabelled(counts: Iterable[Counts]) -> list[Counts]:
     ]
 
 
-def _sum_of(verdict: str, cells: Sequence[Cell]) -> Cell:
+def _sum_of(stratum: str, verdict: str, cells: Iterable[Cell]) -> Cell:
     size = n = label_sum = unsure = spread = shift = 0.0
     for cell in cells:
         size += cell.size
@@ -254,7 +263,7 @@ def _sum_of(verdict: str, cells: Sequence[Cell]) -> Cell:
         unsure += cell.unsure
         spread += cell.spread
         shift += cell.shift
-    return Cell(verdict, size, n, label_sum, unsure, spread, shift=shift)
+    return Cell(verdict, size, n, label_sum, unsure, spread, shift=shift, stratum=stratum)
 
 
 def _with_design_effect(cell: Cell, n_sampled: float) -> Cell:
@@ -278,7 +287,7 @@ def _with_room_for_imports(summed: dict[CellKey, Cell]) -> dict[CellKey, Cell]:
         for key, cell in own.items():
             cells[key] = cell._replace(size=cell.size * (1 - part))
         cells[IMPORTED, verdict] = imported._replace(size=part * sum(cell.size for cell in own.values()))
-    return {key: cell for key, cell in cells.items() if cell.size}
+    return cells
 
 
 def total(groups: Iterable[TrafficGroup], column: Countable, verdict: str | None = None) -> int:

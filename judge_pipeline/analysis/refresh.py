@@ -2,11 +2,9 @@
 
 from collections.abc import Callable, Collection, Iterable
 from datetime import date
-from functools import cache
-from pathlib import Path
 
 from judge_pipeline.config.settings import Settings
-from judge_pipeline.hashing import digest
+from judge_pipeline.hashing import code_digest, digest
 from judge_pipeline.schema import TABLES
 from judge_pipeline.schema.results import BUILT_WEEKS
 from judge_pipeline.schema.table import Table, identifier, literal
@@ -22,12 +20,6 @@ NEVER_CHANGE = ("judge_versions", "trace_measures", "erased_slices")
 HASHED_BY_ROW = ("label_values",)
 
 
-@cache
-def _code_digest() -> str:
-    """A new release may compute otherwise, and then rebuilds every week."""
-    return digest([path.read_text("utf-8") for path in sorted(Path(__file__).parent.parent.rglob("*.py"))])
-
-
 def own_digests(store: Store, settings: Settings, writer: Writer, *everywhere: object) -> Digests:
     """Return a digest for each week of all that the writer reads, with the settings and the code.
 
@@ -35,7 +27,7 @@ def own_digests(store: Store, settings: Settings, writer: Writer, *everywhere: o
     """
     queries = [_row_hashes(store, name) for name in writer.reads if name not in NEVER_CHANGE]
     sums = dict(store.column(f"SELECT (week, sum(hash)) FROM ({' UNION ALL '.join(queries)}) GROUP BY week"))
-    common = digest(_code_digest(), settings.model_dump(mode="json"), sums.pop(None, 0), everywhere)
+    common = digest(code_digest(), settings.model_dump(mode="json"), sums.pop(None, 0), everywhere)
     return {week: digest(common, week, sums[week]) for week in sorted(sums)}
 
 

@@ -13,6 +13,7 @@ from judge_pipeline.cli.options import Folder, Week, choose_project, open_projec
 from judge_pipeline.cli.printing import say, shown_path
 from judge_pipeline.cli.summary import print_summary
 from judge_pipeline.defs.home import dagster_home
+from judge_pipeline.defs.up_to_date import run_if_needed
 from judge_pipeline.errors import InputError, PipelineError
 from judge_pipeline.formatting import listed
 from judge_pipeline.project import Project
@@ -33,9 +34,12 @@ def run(
         return print_dry_run(open_project(project), week, backfill, rejudge)
     with _alerting(choose_project(project)):
         opened = open_project(project)
-        from judge_pipeline.defs.launch import run_pipeline
+        if week or backfill or rejudge:
+            from judge_pipeline.defs.launch import run_pipeline
 
-        week = run_pipeline(opened, week, backfill, rejudge)
+            week = run_pipeline(opened, week, backfill, rejudge)
+        else:
+            week = run_if_needed(opened)
         with read_warehouse(opened) as warehouse:
             exit_code = print_summary(warehouse, opened, week)
             first = warehouse.value("SELECT min(week) FROM trace_weeks")

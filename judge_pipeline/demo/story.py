@@ -11,8 +11,9 @@ import polars as pl
 from sqlalchemy import event
 from sqlalchemy.pool import Pool
 
-from judge_pipeline.defs.jobs import ISSUE_SHEETS, WEEKLY
+from judge_pipeline.defs.jobs import ISSUE_SHEETS
 from judge_pipeline.defs.launch import run_job
+from judge_pipeline.defs.up_to_date import run_if_needed
 from judge_pipeline.demo import folder
 from judge_pipeline.demo.annotators import return_sheets
 from judge_pipeline.demo.traffic import TRUTH_COLUMNS, simulate_week
@@ -59,9 +60,11 @@ def play(project: Project, last_week: date, announce: Callable[[int, date], None
             traffic.drop(TRUTH_COLUMNS).write_parquet(content)
             write_whole(_trace_file(project, week), content.getvalue())
         # Results are rebuilt for all weeks at once, so publishing only at the end gives the same tables sooner.
-        run_job(project, ISSUE_SHEETS if number < N_WEEKS else WEEKLY, week)
         if number < N_WEEKS:
+            run_job(project, ISSUE_SHEETS, week)
             return_sheets(project, week, truth, lenient=number >= ANNOTATOR_TURNS_IN)
+        else:
+            run_if_needed(project)
     return truth
 
 

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from datetime import date
+from itertools import islice
 from typing import Any, NamedTuple
 
 from judge_pipeline.warehouse.store import Row, Store
@@ -13,6 +14,8 @@ WEEKS_SHOWN = 26
 # A panel fits a phone at its own size, so that its text is never shrunk. Wider pages put panels side by side.
 PANEL_WIDTH, PANEL_HEIGHT = 325, 170
 MOST_TIERS = 6
+# Thirty criteria and twenty policies would make 570 panels of one chart, which nobody reads.
+MOST_PANELS = 12
 RECENT = f"week BETWEEN $week - {7 * (WEEKS_SHOWN - 1)} AND $week"
 WEEK_AXIS = {
     "field": "week",
@@ -274,5 +277,8 @@ def charts(warehouse: Store, week: date, kappa_gate: float, is_latest: bool) -> 
         panels = defaultdict(list)
         for row in warehouse.rows(f"FROM ({with_gate}) ORDER BY panel, COLUMNS(*)", week=week):
             panels[row["panel"]].append(row)
+        if len(panels) > MOST_PANELS:
+            caption += f" These are the first {MOST_PANELS} of {len(panels)}. The warehouse has the figures of all."
         if panels:
-            yield Chart(title, caption, {panel: _draw(rows, layers()) for panel, rows in panels.items()})
+            shown = islice(panels.items(), MOST_PANELS)
+            yield Chart(title, caption, {panel: _draw(rows, layers()) for panel, rows in shown})

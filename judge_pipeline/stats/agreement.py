@@ -1,16 +1,18 @@
 """Agreement between raters, with intervals."""
 
-from collections.abc import Callable
-from itertools import product
+from collections.abc import Callable, Sequence
+from itertools import combinations, product
 from typing import Literal
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from judge_pipeline.stats.estimate import Estimate, Floats
+from judge_pipeline.stats.estimate import Estimate, Floats, tails
 
 MISSING = -1
 BOOTSTRAP_DRAWS = 2000
+# A large team has hundreds of pairs on each criterion. Those get fewer draws, and are held in memory a part at a time.
+TABLES_AT_ONCE, DRAWS_FOR_MANY = 20, 500
 Codes = NDArray[np.int64]
 Metric = Literal["nominal", "ordinal", "interval"]
 
@@ -29,7 +31,12 @@ class Patterns:
         return np.asarray(weights @ agreeing / weights.sum(axis=1))
 
     def shares(self, weights: Floats) -> Floats:
-        return np.asarray(weights @ (self.votes / self.n_votes[:, None]) / weights.sum(axis=1, keepdims=True))
+        return _product(weights, self.votes / self.n_votes[:, None]) / weights.sum(axis=1, keepdims=True)
+
+
+def _product(weights: Floats, by_pattern: Floats) -> Floats:
+    """Return weights @ by_pattern, stored column by column, since a sum along each of many short rows is slow."""
+    return np.asarray((by_pattern.T @ weights.T).T)
 
 
 def _corrected(observed: Floats, chance: Floats) -> Floats:
@@ -39,8 +46,8 @@ def _corrected(observed: Floats, chance: Floats) -> Floats:
 def _cohen(patterns: Patterns, weights: Floats) -> Floats:
     """Chance is the product of the two raters' own label shares (Cohen, 1960)."""
     whole = weights.sum(axis=1, keepdims=True)
-    first = weights @ patterns.chosen[:, 0] / whole
-    second = weights @ patterns.chosen[:, 1] / whole
+    first = _product(weights, patterns.chosen[:, 0]) / whole
+    second = _product(weights, patterns.chosen[:, 1]) / whole
     return _corrected(patterns.observed(weights), (first * second).sum(axis=1))
 
 
@@ -57,14 +64,15 @@ def _gwet(patterns: Patterns, weights: Floats) -> Floats:
 
 def _krippendorff(patterns: Patterns, weights: Floats) -> Floats:
     """1 − observed / expected disagreement over all pairable labels (Krippendorff, 2011)."""
-    totals = weights @ patterns.votes
+    totals = _product(weights, patterns.votes)
     # An ordinal level lies at its mid-rank among the labels given.
     places = totals.cumsum(axis=1) - totals / 2 if patterns.metric == "ordinal" else np.arange(patterns.n_levels)[None]
-    gaps = (places[:, :, None] - places[:, None, :]) ** 2
-    distance = gaps > 0 if patterns.metric == "nominal" else gaps
-    pairs = np.einsum("pc,pk->pck", patterns.votes, patterns.votes / (patterns.n_votes[:, None] - 1))
-    within = (np.tensordot(weights, pairs, 1) * distance).sum(axis=(1, 2))
-    between = (totals[:, :, None] * totals[:, None, :] * distance).sum(axis=(1, 2)) / (totals.sum(axis=1) - 1)
+    within = between = np.zeros(len(weights))
+    for one, other in combinations(range(patterns.n_levels), 2):
+        distance = 1 if patterns.metric == "nominal" else (places[:, one] - places[:, other]) ** 2
+        pairs = patterns.votes[:, one] * patterns.votes[:, other] / (patterns.n_votes - 1)
+        within = within + distance * (weights @ pairs)
+        between = between + distance * totals[:, one] * totals[:, other] / (totals.sum(axis=1) - 1)
     return np.asarray(1 - within / between)
 
 
@@ -111,26 +119,77 @@ def agreement(
     interval is a Bayesian bootstrap over items, with a little prior weight on each way to agree and to disagree:
     otherwise two agreed Fails in 40 would give [1, 1]. Items with weights count as their effective number.
     """
-    table = comparable(ratings)
+    return agreements([(comparable(ratings), item_weights)], n_levels, rng, confidence, metric)[0]
+
+
+def agreements(
+    tables: Sequence[tuple[Codes, Floats | None]],
+    n_levels: int,
+    rng: np.random.Generator,
+    confidence: float = 0.95,
+    metric: Metric = "nominal",
+) -> list[dict[str, Estimate]]:
+    """As `agreement`, for tables of comparable items that have equally many raters, each with its items' weights."""
+    n_raters = tables[0][0].shape[1]
     fitting = [name for name in STATISTICS if name != "weighted_kappa"] if metric == "nominal" else FOR_SCALES
-    names = [name for name in fitting if name not in FOR_TWO_RATERS or table.shape[1] == 2]
-    if len(table) < 2:
-        return dict.fromkeys(names, Estimate.undefined("fewer than two items were labelled by two people"))
-    rows, row_of_item = np.unique(table, axis=0, return_inverse=True)
-    given = np.ones(len(table)) if item_weights is None else item_weights
-    counts = np.bincount(row_of_item, given) * given.sum() / (given**2).sum()
-    imagined = [[one] + [rest] * (table.shape[1] - 1) for one, rest in product(range(n_levels), repeat=2)]
-    prior = np.full(len(imagined), 2 / (n_levels - 1) / len(imagined))
-    seen = Patterns(rows, n_levels, metric)
-    possible = Patterns(np.vstack([rows, imagined]), n_levels, metric)
-    weights = rng.dirichlet(np.concatenate([counts, prior]), BOOTSTRAP_DRAWS) * len(table)
-    one_label = np.count_nonzero(seen.votes.sum(axis=0)) == 1
-    estimates = {}
-    for name in names:
-        if one_label and name not in DEFINED_FOR_ONE_LABEL:
-            reason = f"only one label is in use: all {len(table)} items agree, as they would by chance"
-            estimates[name] = Estimate.undefined(reason)
-        else:
-            value = float(STATISTICS[name](seen, counts[None] * len(table) / counts.sum())[0])
-            estimates[name] = Estimate.from_draws(value, STATISTICS[name](possible, weights), confidence, (-1, 1))
-    return estimates
+    names = [name for name in fitting if name not in FOR_TWO_RATERS or n_raters == 2]
+    results = [dict.fromkeys(names, Estimate.undefined("fewer than two items were labelled by two people"))] * len(
+        tables
+    )
+    usable = [place for place, (table, _) in enumerate(tables) if len(table) >= 2]
+    n_draws = BOOTSTRAP_DRAWS if len(tables) <= TABLES_AT_ONCE else DRAWS_FOR_MANY
+    for start in range(0, len(usable), TABLES_AT_ONCE):
+        places = usable[start : start + TABLES_AT_ONCE]
+        bootstrap = _Bootstrap([tables[place] for place in places], n_levels, metric, n_draws, rng)
+        by_name = [bootstrap.estimates(name, confidence) for name in names]
+        for place, estimates in zip(places, zip(*by_name, strict=True), strict=True):
+            results[place] = dict(zip(names, estimates, strict=True))
+    return results
+
+
+class _Bootstrap:
+    """Several tables as weights on one set of patterns, so that a statistic is worked out for all in one call."""
+
+    def __init__(
+        self,
+        tables: Sequence[tuple[Codes, Floats | None]],
+        n_levels: int,
+        metric: Metric,
+        n_draws: int,
+        rng: np.random.Generator,
+    ) -> None:
+        n_raters = tables[0][0].shape[1]
+        imagined = [[one] + [rest] * (n_raters - 1) for one, rest in product(range(n_levels), repeat=2)]
+        rows, row_of_item = np.unique(
+            np.vstack([*(table for table, _ in tables), imagined]), axis=0, return_inverse=True
+        )
+        self._patterns = Patterns(rows, n_levels, metric)
+        self._n_items = np.array([len(table) for table, _ in tables])
+        *rows_of_tables, imagined_rows = np.split(row_of_item, self._n_items.cumsum())
+        counts = np.zeros((len(tables), len(rows)))
+        for place, (table, item_weights) in enumerate(tables):
+            given = np.ones(len(table)) if item_weights is None else item_weights
+            counts[place] = np.bincount(rows_of_tables[place], given, len(rows)) * given.sum() / (given**2).sum()
+        prior = np.bincount(imagined_rows, minlength=len(rows)) * 2 / (n_levels - 1) / len(imagined)
+        drawn = rng.standard_gamma((counts + prior)[:, None], (len(tables), n_draws, len(rows)))
+        # For each table, the weights as seen and then those of each draw. Each adds up to the table's items.
+        weights = np.concatenate([counts[:, None], drawn], axis=1)
+        weights *= self._n_items[:, None, None] / (weights @ np.ones((len(rows), 1)))
+        self._weights = np.asfortranarray(weights.reshape(-1, len(rows)))
+        self._has_one_label = np.count_nonzero(counts @ self._patterns.votes, axis=1) == 1
+
+    def estimates(self, name: str, confidence: float) -> list[Estimate]:
+        # With one label in use, the value as seen is 0 / 0.
+        with np.errstate(divide="ignore", invalid="ignore"):
+            values = STATISTICS[name](self._patterns, self._weights).reshape(len(self._n_items), -1)
+        # A draw in which the statistic is undefined must not move a bound outwards.
+        draws = np.where(np.isfinite(values[:, 1:]), values[:, 1:], values[:, :1])
+        lows, highs = np.quantile(draws, tails(confidence), axis=1)
+        estimates = []
+        for place, n_items in enumerate(self._n_items):
+            if self._has_one_label[place] and name not in DEFINED_FOR_ONE_LABEL:
+                reason = f"only one label is in use: all {n_items} items agree, as they would by chance"
+                estimates.append(Estimate.undefined(reason))
+            else:
+                estimates.append(Estimate.holding(values[place, 0], lows[place], highs[place], (-1, 1)))
+        return estimates

@@ -1,18 +1,36 @@
 """Bounds that stay valid when people look at an experiment every week."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
 from typing import Literal
 
 import numpy as np
 from scipy.special import ndtr
 
-from judge_pipeline.stats.estimate import Estimate
+from judge_pipeline.stats.estimate import Estimate, Floats
 from judge_pipeline.stats.rate_distribution import RateDistribution
 
 Decision = Literal["non_inferior", "inferior", "inconclusive"]
 # Half of the error is spent by this look, and the rest never runs out.
 HALF_SPENT = 3
 GRID = 240
+# The boundaries that are tried, in standard deviations.
+BOUNDARIES = np.linspace(6, -1, 141)
+
+
+@dataclass(frozen=True, eq=False)
+class Paths:
+    """Where the running sums lie that have crossed no boundary so far. `z` is the last boundary."""
+
+    n_looks: int
+    variance: float
+    z: float
+    positions: Floats
+    masses: Floats
+
+
+AT_THE_START = Paths(0, 0, 0, np.zeros(1), np.ones(1))
 
 
 def confidence_at_look(variances: Sequence[float], confidence: float = 0.95) -> float:
@@ -23,22 +41,25 @@ def confidence_at_look(variances: Sequence[float], confidence: float = 0.95) -> 
     1983). The boundary comes from carrying forward the density of the paths that have not crossed it (Armitage,
     McPherson and Rowe, 1969).
     """
-    positions = np.zeros(1)
-    masses = np.ones(1)
-    total = 0.0
-    z = 0.0
-    candidates = np.linspace(6, -1, 141)
-    for look, variance in enumerate(variances, start=1):
-        # A step finer than the grid cannot be integrated. A larger one only widens the bounds.
-        step = max(variance, total / 200, 1e-300)
-        total += step
-        spend = (1 - confidence) * (look / (look + HALF_SPENT) - (look - 1) / (look - 1 + HALF_SPENT))
-        crossing = ndtr((positions - candidates[:, None] * total**0.5) / step**0.5) @ masses
-        z = float(np.interp(np.log(spend), np.log(np.maximum(crossing, 1e-300)), candidates))
-        edges = np.linspace(-5, z, GRID + 1) * total**0.5
-        masses = np.diff(ndtr((edges[:, None] - positions) / step**0.5) @ masses)
-        positions = (edges[1:] + edges[:-1]) / 2
-    return max(confidence, float(2 * ndtr(z) - 1))
+    paths = AT_THE_START
+    for variance in variances:
+        paths = _after_look(paths, variance, confidence)
+    return max(confidence, float(2 * ndtr(paths.z) - 1))
+
+
+# Forecasts ask for many series that begin alike.
+@lru_cache(maxsize=4096)
+def _after_look(paths: Paths, variance: float, confidence: float) -> Paths:
+    look = paths.n_looks + 1
+    # A step finer than the grid cannot be integrated. A larger one only widens the bounds.
+    step = max(variance, paths.variance / 200, 1e-300)
+    total = paths.variance + step
+    spend = (1 - confidence) * (look / (look + HALF_SPENT) - (look - 1) / (look - 1 + HALF_SPENT))
+    crossing = ndtr((paths.positions - BOUNDARIES[:, None] * total**0.5) / step**0.5) @ paths.masses
+    z = float(np.interp(np.log(spend), np.log(np.maximum(crossing, 1e-300)), BOUNDARIES))
+    edges = np.linspace(-5, z, GRID + 1) * total**0.5
+    masses = np.diff(ndtr((edges[:, None] - paths.positions) / step**0.5) @ paths.masses)
+    return Paths(look, total, z, (edges[1:] + edges[:-1]) / 2, masses)
 
 
 def accumulate(

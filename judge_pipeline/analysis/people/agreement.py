@@ -14,7 +14,7 @@ from judge_pipeline.analysis.result_rows import bounds, generator, interval
 from judge_pipeline.config.rubrics import Rubric
 from judge_pipeline.config.settings import Settings
 from judge_pipeline.schema.people import ANNOTATOR_AGREEMENT
-from judge_pipeline.stats.agreement import MISSING, Codes, agreement, comparable
+from judge_pipeline.stats.agreement import MISSING, Codes, agreements, comparable
 from judge_pipeline.stats.estimate import Floats
 from judge_pipeline.warehouse.rubrics import stored_rubrics
 from judge_pipeline.warehouse.store import Row, Store
@@ -47,6 +47,10 @@ class Ratings(NamedTuple):
         return Ratings(self.codes[is_shared], self.weights[is_shared])
 
 
+# By category and raters.
+Tables = dict[tuple[str, str], Ratings]
+
+
 def build_agreement(store: Store, settings: Settings) -> None:
     rubrics = stored_rubrics(store)
 
@@ -56,34 +60,35 @@ def build_agreement(store: Store, settings: Settings) -> None:
             by_rubric[row["criterion"], row["rubric_version"]].append(row)
         for (criterion, version), labels in by_rubric.items():
             rubric = rubrics[criterion, version]
-            for category, raters, ratings in _tables(labels, rubric.labels):
-                rng = generator(settings.seed, week, criterion, category, raters)
-                key = {"criterion": criterion, "rubric_version": version, "category": category, "raters": raters}
-                for row in _statistics(ratings, rubric, rng, settings.confidence):
-                    yield key | row
+            for tables in _tables(labels, rubric.labels):
+                rng = generator(settings.seed, week, criterion, list(tables))
+                for row in _statistics(tables, rubric, rng, settings.confidence):
+                    yield {"criterion": criterion, "rubric_version": version, **row}
 
     # A sheet may hold a trace of an earlier week, whose category counts too.
     refresh(store, ANNOTATOR_AGREEMENT, week_digests(store, settings, WRITER), rows)
 
 
-def _statistics(ratings: Ratings, rubric: Rubric, rng: np.random.Generator, confidence: float) -> Iterator[Row]:
+def _statistics(tables: Tables, rubric: Rubric, rng: np.random.Generator, confidence: float) -> Iterator[Row]:
     method = len(rubric.labels), rng, confidence, rubric.grading.agreement_metric
-    n_items, n_raters = ratings.codes.shape
-    on_the_items = agreement(ratings.codes, *method)
-    has_weight = ratings.weights > 0
-    on_traffic = agreement(ratings.codes[has_weight], *method, ratings.weights[has_weight])
-    for statistic, estimate in on_the_items.items():
-        yield {
-            "statistic": statistic,
-            "n_items": n_items,
-            **interval(estimate, "value"),
-            **bounds(on_traffic[statistic], "traffic_value"),
-            "reason": "there is one annotator, whose labels are gold" if n_raters == 1 else estimate.reason,
-        }
+    on_the_items = agreements([(codes, None) for codes, _ in tables.values()], *method)
+    on_traffic = agreements([(codes[weights > 0], weights[weights > 0]) for codes, weights in tables.values()], *method)
+    for place, ((category, raters), ratings) in enumerate(tables.items()):
+        n_items, n_raters = ratings.codes.shape
+        for statistic, estimate in on_the_items[place].items():
+            yield {
+                "category": category,
+                "raters": raters,
+                "statistic": statistic,
+                "n_items": n_items,
+                **interval(estimate, "value"),
+                **bounds(on_traffic[place][statistic], "traffic_value"),
+                "reason": "there is one annotator, whose labels are gold" if n_raters == 1 else estimate.reason,
+            }
 
 
-def _tables(labels: Sequence[Row], levels: Sequence[str]) -> Iterator[tuple[str, str, Ratings]]:
-    """Yield each category and set of raters, with its ratings."""
+def _tables(labels: Sequence[Row], levels: Sequence[str]) -> Iterator[Tables]:
+    """Yield the ratings of all raters, overall and in each category, and then those of all their pairs together."""
     people = sorted({row["annotator"] for row in labels})
     traces = {row["trace_id"]: row for row in labels}
     places = {trace_id: index for index, trace_id in enumerate(traces)}
@@ -96,11 +101,16 @@ def _tables(labels: Sequence[Row], levels: Sequence[str]) -> Iterator[tuple[str,
     if sharing.any():
         codes, people = codes[:, sharing], list(compress(people, sharing))
     weights = np.array([row["weight"] or 0.0 for row in traces.values()])
-    yield "all", "all", Ratings(codes, weights).shared()
+    yield {("all", "all"): Ratings(codes, weights).shared()}
     categories = np.array([row["category"] for row in traces.values()])
-    parts = []
     for name in with_all(categories.tolist())[1:]:
-        parts.append((name, "all", Ratings(codes[categories == name], weights[categories == name]).shared()))
+        ratings = Ratings(codes[categories == name], weights[categories == name]).shared()
+        if len(ratings.codes):
+            yield {(name, "all"): ratings}
+    pairs = {}
     for one, other in combinations(range(len(people)), 2):
-        parts.append(("all", f"{people[one]} & {people[other]}", Ratings(codes[:, [one, other]], weights).shared()))
-    yield from (part for part in parts if len(part[2].codes))
+        ratings = Ratings(codes[:, [one, other]], weights).shared()
+        if len(ratings.codes):
+            pairs["all", f"{people[one]} & {people[other]}"] = ratings
+    if pairs:
+        yield pairs

@@ -15,7 +15,7 @@ from judge_pipeline.analysis.slicing import Selection
 from judge_pipeline.stats.accuracy import Audit
 from judge_pipeline.stats.audited import share_noise
 from judge_pipeline.stats.cells import Cell
-from judge_pipeline.stats.corrected_mean import TrafficPart, corrected_mean, raw_mean
+from judge_pipeline.stats.corrected_mean import TrafficPart, corrected_mean
 from judge_pipeline.stats.domains import WeightedCell, effective_labels, pool
 from judge_pipeline.stats.rate_distribution import RateDistribution
 from judge_pipeline.warehouse.store import Row
@@ -71,26 +71,33 @@ def category_shares(groups: Sequence[TrafficGroup]) -> dict[str, float]:
     return {category: amount / whole for category, amount in traffic.items()}
 
 
-def _audited_cells(selections: Sequence[Selection], category: str) -> tuple[list[list[WeightedCell]], float]:
-    """Return a category's cells on each model that is audited, and its traffic that is not."""
+def _audited_cells(selections: Sequence[Selection], category: str) -> list[list[WeightedCell]]:
+    """Return a category's cells on each model that is audited."""
     by_model: dict[str, list[WeightedCell]] = defaultdict(list)
-    unknown = 0.0
     for week, groups in selections:
-        for group in groups:
+        for group in week.with_labels(groups):
             weighted_cells = group.weighted_cells(category)
-            if not group.cells:
-                # Traffic that is not judged yet could all be of this category.
-                unknown += group.n_traces
-            elif not week.rests_on_labels([group]):
-                unknown += _traffic_in(weighted_cells)
-            elif _traffic_in(weighted_cells):
+            if _traffic_in(weighted_cells):
                 by_model[group.key.model] += weighted_cells
-    return list(by_model.values()), unknown
+    return list(by_model.values())
+
+
+def _unaudited_traffic(selections: Sequence[Selection], category: str) -> float:
+    traffic = 0.0
+    for week, groups in selections:
+        audited = set(week.with_labels(groups))
+        for group in groups:
+            if not group.is_judged:
+                # Traffic that is not judged yet could all be of this category.
+                traffic += group.n_traces
+            elif group not in audited:
+                traffic += _traffic_in(group.weighted_cells(category))
+    return traffic
 
 
 def category_audit(selections: Sequence[Selection], category: str) -> Audit:
     """Return what the judge's TPR and TNR in a category come from."""
-    by_model, _ = _audited_cells(selections, category)
+    by_model = _audited_cells(selections, category)
     return Audit([(_traffic_in(own), pool(own)) for own in by_model])
 
 
@@ -98,7 +105,10 @@ def category_mean(
     selections: Sequence[Selection], category: str, weight: float = 1, pooling: Pooling = pool
 ) -> CategoryMean | None:
     """Estimate a category's mean over these groups, if it has a label. What is not audited widens it by its share."""
-    by_model, unknown = _audited_cells(selections, category)
+    by_model = _audited_cells(selections, category)
+    if not any(each.cell.n for own in by_model for each in own):
+        return None
+    unknown = _unaudited_traffic(selections, category)
     parts = [TrafficPart(_traffic_in(own), pooling(own)) for own in by_model]
     whole = unknown + sum(part.traffic for part in parts)
     shares = [(part.traffic / whole, part.cells) for part in parts]
@@ -190,5 +200,9 @@ def raw_category_mean(groups: Sequence[TrafficGroup], category: str) -> float | 
 
 
 def raw_category_rate(groups: Sequence[TrafficGroup], category: str) -> float | None:
-    cells = pool(each for group in groups for each in group.weighted_cells(category))
-    return raw_mean([TrafficPart(1, cells)])
+    traffic: dict[str, float] = defaultdict(float)
+    for group in groups:
+        for row in group.counts_by_category.get(category, ()):
+            traffic[row.verdict_class] += group.request_weight * row.n_requests
+    scored = traffic["pass"] + traffic["fail"]
+    return traffic["pass"] / scored if scored else None

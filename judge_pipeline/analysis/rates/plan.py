@@ -140,7 +140,6 @@ def _labelled_lately(calibrations: Calibrations, monday: date, criterion: str) -
     return [group for groups in islice(labelled, WEEKS_CARRIED) for group in groups]
 
 
-@cache
 def _z_at_look(done: int, variance_ratio: float, weeks: int, confidence: float) -> float:
     variances = [1.0] * done + [variance_ratio] * weeks
     return float(ndtri((1 + confidence_at_look(variances, confidence)) / 2))
