@@ -4,9 +4,12 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.special import ndtri
 
 from judge_pipeline.stats.estimate import Floats
+
+Flags = NDArray[np.bool_]
 
 # The chance of a false alarm in one test. Each week tests every earlier week as the start of a fall, so they are small.
 ALARM_FOR_THE_LATEST_WEEK = 0.002
@@ -31,11 +34,12 @@ class Fall(NamedTuple):
 
 def fall_in_labels(weeks: Sequence[WeeklyDifference]) -> Fall | None:
     """The clearest fall in the corrected differences, if there is a clear one."""
-    table = np.array(weeks)
-    falls = [_fall(table, start, least_variance=0) for start in range(1, len(weeks))]
-    alarms = [ALARM_FOR_THE_LATEST_WEEK if fall.start == len(weeks) - 1 else ALARM_FOR_OTHERS for fall in falls]
-    clear = [fall for fall, alarm in zip(falls, alarms, strict=True) if fall.z > -ndtri(alarm)]
-    return max(clear, key=lambda fall: fall.z, default=None)
+    if len(weeks) < 2:
+        return None
+    drops, zs = _falls(np.array(weeks), least_variances=np.zeros(len(weeks) - 1))
+    alarms = np.full(len(zs), ALARM_FOR_OTHERS)
+    alarms[-1] = ALARM_FOR_THE_LATEST_WEEK
+    return _clearest(drops, zs, zs > -ndtri(alarms))
 
 
 def fall_in_verdicts(weeks: Sequence[WeeklyDifference], least_drop: float) -> Fall | None:
@@ -44,26 +48,39 @@ def fall_in_verdicts(weeks: Sequence[WeeklyDifference], least_drop: float) -> Fa
     They are so precise that ordinary movement from week to week would stand out. So no week counts as surer than the
     weeks are alike, and a drop below `least_drop` does not count.
     """
+    if len(weeks) < 2:
+        return None
     table = np.array(weeks)
-    falls = [_fall(table, start, _scatter(table[:, 0], start)) for start in range(1, len(weeks))]
-    clear = [fall for fall in falls if fall.z > -ndtri(ALARM_FOR_OTHERS) and fall.drop >= least_drop]
-    return max(clear, key=lambda fall: fall.z, default=None)
+    drops, zs = _falls(table, _scatters(table[:, 0]))
+    return _clearest(drops, zs, (zs > -ndtri(ALARM_FOR_OTHERS)) & (drops >= least_drop))
 
 
-def _scatter(values: Floats, start: int) -> float:
-    """The variance of the values around the mean of their own side of `start`."""
-    squares = sum(len(part) * part.var() for part in (values[:start], values[start:]))
-    return float(squares / max(len(values) - 2, 1))
+def _sides(n_weeks: int) -> tuple[Flags, Flags]:
+    """Return which weeks lie before a fall, and which in it. There is a row for each start from the second week on."""
+    is_before = np.tri(n_weeks - 1, n_weeks, dtype=np.bool_)
+    return is_before, ~is_before
 
 
-def _fall(weeks: Floats, start: int, least_variance: float) -> Fall:
-    before, before_variance = _mean(weeks[:start], least_variance)
-    after, after_variance = _mean(weeks[start:], least_variance)
-    error = max(before_variance + after_variance, 1e-12) ** 0.5
-    return Fall(start, before - after, (before - after) / error)
+def _scatters(values: Floats) -> Floats:
+    """For each start, the variance of the values around the mean of their own side of it."""
+    squares = np.zeros(len(values) - 1)
+    for side in _sides(len(values)):
+        means = side @ values / side.sum(axis=1)
+        squares += (side * (values - means[:, None]) ** 2).sum(axis=1)
+    return squares / max(len(values) - 2, 1)
 
 
-def _mean(weeks: Floats, least_variance: float) -> tuple[float, float]:
+def _falls(weeks: Floats, least_variances: Floats) -> tuple[Floats, Floats]:
+    """For each start, the drop in the weighted mean, and that drop in standard errors."""
     values, variances, weights = weeks.T
-    shares = weights / weights.sum()
-    return float(shares @ values), float(shares**2 @ np.maximum(variances, least_variance))
+    before, after = (side * weights / (side @ weights)[:, None] for side in _sides(len(weeks)))
+    drops = (before - after) @ values
+    noise = ((before + after) ** 2 * np.maximum(variances, least_variances[:, None])).sum(axis=1)
+    return drops, drops / np.maximum(noise, 1e-12) ** 0.5
+
+
+def _clearest(drops: Floats, zs: Floats, is_clear: Flags) -> Fall | None:
+    if not is_clear.any():
+        return None
+    place = int(np.argmax(np.where(is_clear, zs, -np.inf)))
+    return Fall(place + 1, float(drops[place]), float(zs[place]))
