@@ -10,6 +10,7 @@ from sklearn.feature_extraction import DictVectorizer
 from sklearn.feature_extraction.text import HashingVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import normalize
+from threadpoolctl import threadpool_limits
 
 from judge_pipeline.labeling.risk.signals import Signals, verdict_measure
 from judge_pipeline.stats.estimate import Floats
@@ -112,12 +113,14 @@ def learn(features: Features, by_verdict: Features, failed: Sequence[bool], requ
     """Answers to one request are held out together, since next week brings other requests."""
     outcomes = np.array(failed)
     folds = _folds(outcomes, requests)
-    without = _held_out_errors(BY_VERDICT, by_verdict, outcomes, folds)
-    errors = {recipe: _held_out_errors(recipe, features, outcomes, folds) for recipe in RECIPES}
-    best = min(errors, key=lambda recipe: errors[recipe].mean())
+    # The solver makes thousands of small sums. Sharing each among threads can take ten times as long.
+    with threadpool_limits(limits=1, user_api="blas"):
+        without = _held_out_errors(BY_VERDICT, by_verdict, outcomes, folds)
+        errors = {recipe: _held_out_errors(recipe, features, outcomes, folds) for recipe in RECIPES}
+        best = min(errors, key=lambda recipe: errors[recipe].mean())
+        regression = _regression(best).fit(features.matrix(best), outcomes)
     gains = without - errors[best]
     least = max(LEAST_GAIN * without.mean(), LEAST_SURENESS * gains.std() / len(gains) ** 0.5)
-    regression = _regression(best).fit(features.matrix(best), outcomes)
     return RiskModel(best, regression, float(errors[best].mean()), float(without.mean()), bool(gains.mean() > least))
 
 
