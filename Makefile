@@ -4,7 +4,7 @@ INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --co
 PYTEST := OPENBLAS_NUM_THREADS=1 OMP_NUM_THREADS=1 POLARS_MAX_THREADS=1 $(BIN)/pytest \
 	--numprocesses auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder
 
-.PHONY: demo ui test test-slow lint bench docs
+.PHONY: demo ui test test-slow lint bench bench-quick docs
 
 demo: .venv/.installed
 	$(BIN)/judge-pipeline demo
@@ -24,10 +24,11 @@ lint: .venv/.installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-BENCHMARKS := one_table improve confidence questions reading failure_modes coverage audit_design second_stratifier decisions untidy what_if scores_and_pairs peers throughput workers scale kills batch_kills
-
 bench: .venv/.installed-dev .venv/.installed-bench
-	@for name in $(BENCHMARKS); do echo "== $$name"; $(BIN)/python -m benchmarks.$$name || exit; done
+	$(BIN)/python -m benchmarks
+
+bench-quick: .venv/.installed-dev .venv/.installed-bench
+	$(BIN)/python -m benchmarks --quick
 
 docs: .venv/.installed
 	$(BIN)/python -m judge_pipeline.schema > docs/tables.md

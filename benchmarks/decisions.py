@@ -20,7 +20,7 @@ def main(trials: int) -> None:
         print(f"| {world.theta}, {world.tpr}, {world.tnr} | {wrong:.3f} | {covered:.3f} |", flush=True)
     cases = product((0.6, 0.8, 0.9), JUDGES, (0.06, 0.1))
     ratios = np.array(
-        [reached_over_planned(World(theta, *judge, 0), target, trials // 25) for theta, judge, target in cases]
+        [reached_over_planned(World(theta, *judge, 0), target, max(trials // 25, 1)) for theta, judge, target in cases]
     )
     print(f"Reached / planned width, mean by case: {ratios.mean(1).min():.2f} to {ratios.mean(1).max():.2f}")
     print(f"Single weeks within 15% of the plan: {(abs(ratios - 1) <= 0.15).mean():.0%}")

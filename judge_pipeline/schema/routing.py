@@ -75,7 +75,10 @@ COMPARISON_WAITS = Table(
         text("candidate", "As in `policy_comparisons`."),
         count("n_weeks", "The further audited weeks: 1, 4 or 12."),
         count("labels_now", "The audit's labels a week today."),
-        count("labels_needed", "Those that it takes, were Δ to stay where it is. NULL if the whole sample is too few."),
+        count(
+            "labels_needed",
+            "Those that it takes were Δ to stay, rounded up to two figures. NULL if the whole sample is too few.",
+        ),
     ),
     published=True,
 )

@@ -229,9 +229,9 @@ def test_only_the_week_whose_inputs_changed_is_built_again(tmp_path, monkeypatch
     built = []
     weigh_labels = observations.weigh_labels
 
-    def recording(store, settings, weeks):
+    def recording(calibrations, weeks):
         built.append(weeks)
-        return weigh_labels(store, settings, weeks)
+        return weigh_labels(calibrations, weeks)
 
     monkeypatch.setattr(observations, "weigh_labels", recording)
     with open_store(project) as store:

@@ -7,6 +7,7 @@ import polars as pl
 import pytest
 import yaml
 
+from judge_pipeline.pages import charts
 from judge_pipeline.pages.report import write_reports
 from judge_pipeline.pages.weekly.quotes import QUOTABLE
 from judge_pipeline.project import Project
@@ -217,3 +218,14 @@ def test_failure_modes_an_exact_judge_and_a_composite_have_their_places(tmp_path
     page = draw(project)[str(WEEKS[1])]
     assert re.search(r"It is rude\.</small></td>\s*<td><b>10\.0%", page) and "<b>Fail</b> (vague)" in page
     assert "<figcaption>correct: rude" in page and "All of: correct, polite" in page and "meets its target" in page
+
+
+def test_a_chart_says_when_it_leaves_panels_out(issued, monkeypatch):
+    monkeypatch.setattr(charts, "MOST_PANELS", 1)
+    fill_sheets(issued)
+    run_refresh(issued)
+    with read_warehouse(issued) as warehouse:
+        drawn = {chart.title: chart for chart in charts.charts(warehouse, WEEK, 0.6, is_latest=True)}
+    accuracy = drawn["How often the judge is right, by tier"]
+    assert len(accuracy.panels) == 1 and "the first 1 of 2" in accuracy.caption
+    assert "the first" not in drawn["Raw against corrected"].caption

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from statsmodels.stats import inter_rater
 
-from judge_pipeline.stats.agreement import MISSING, agreement, comparable
+from judge_pipeline.stats.agreement import MISSING, agreement, agreements, comparable
 from judge_pipeline.stats.drift import drift
 from testbed.projects import SHARED, needs_shared
 
@@ -110,3 +110,18 @@ def test_drift_known_value():
 )
 def test_drift_has_a_direction_from_three_net_flips(first, later, direction):
     assert drift(codes(first), codes(later)).direction == direction
+
+
+@pytest.mark.parametrize(("n_levels", "metric"), [(2, "nominal"), (5, "ordinal")])
+def test_many_pairs_together_get_what_each_gets_alone(n_levels, metric):
+    rng = np.random.default_rng(0)
+    tables = [(np.zeros((9, 2), dtype=int), None), (np.zeros((1, 2), dtype=int), None)]
+    for n in rng.integers(30, 60, size=23):
+        first = rng.integers(n_levels, size=n)
+        second = np.where(rng.random(n) < 0.7, first, rng.integers(n_levels, size=n))
+        tables.append((np.column_stack([first, second]), rng.random(n) + 0.5))
+    for (table, weights), together in zip(tables, agreements(tables, n_levels, rng, metric=metric), strict=True):
+        for name, alone in agreement(table, n_levels, rng, metric=metric, item_weights=weights).items():
+            found = together[name]
+            assert (found.value, found.reason) == (pytest.approx(alone.value), alone.reason)
+            assert (found.low, found.high) == pytest.approx((alone.low, alone.high), abs=0.08)
