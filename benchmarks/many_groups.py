@@ -22,16 +22,18 @@ from benchmarks.timing import (
 from judge_pipeline.project import Project
 from testbed.projects import WEEK, criterion, make_project, read_sheet, write_csv
 
-TRACES_PER_MODEL = 2000
+WIDE = {"models": 60, "criteria": 30, "policies": 20, "annotators": 20}
 
 
-def varied_project(folder: Path, models: int, categories=5, criteria=1, policies=2, annotators=3) -> Project:
+def varied_project(
+    folder: Path, models: int, traces=2000, categories=5, criteria=1, policies=2, annotators=3
+) -> Project:
     """One week with recorded verdicts. Each answer says in digits which criteria it meets, for people to go by."""
     names = [f"criterion_{number}" for number in range(criteria)]
     people = [f"person_{number}" for number in range(annotators)]
     project = make_project(folder, criteria=dict.fromkeys(names, criterion()), annotators=people)
     rng = np.random.default_rng(0)
-    n = models * TRACES_PER_MODEL
+    n = models * traces
     meets = rng.random((n, criteria)) < 0.85
     traces = pl.DataFrame(
         {
@@ -88,13 +90,19 @@ def categories(folder: Path) -> None:
 
 
 def wide(folder: Path) -> None:
-    """The release takes many minutes over this, so the quick form leaves it out."""
-    project = varied_project(folder, models=60, criteria=30, policies=20, annotators=20)
+    """The release takes many minutes even over the smaller week, so the quick form leaves it out."""
+
+    def print_runs(name: str, project: Project, code: Path = ROOT) -> None:
+        runs = two_runs(project, code)
+        print_row(name, *(f"{run.cpu_seconds:.0f}" for run in runs), f"{max(run.peak_gb for run in runs):.1f}")
+
     print_header("60 models, 30 criteria, 20 policies, 20 people", "First run, CPU s", "With labels, CPU s", "Peak GB")
-    with released_code() as release:
-        for name, code in {"This code": ROOT}.items() if QUICK else {"This code": ROOT, "The release": release}.items():
-            runs = two_runs(project, code)
-            print_row(name, *(f"{run.cpu_seconds:.0f}" for run in runs), f"{max(run.peak_gb for run in runs):.2f}")
+    small = varied_project(folder / "small", traces=200, **WIDE)
+    print_runs("12,000 traces", small)
+    if not QUICK:
+        with released_code() as release:
+            print_runs("The same under the release", small, release)
+        print_runs("120,000 traces", varied_project(folder / "large", traces=2000, **WIDE))
 
 
 if __name__ == "__main__":

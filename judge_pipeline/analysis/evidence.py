@@ -13,6 +13,7 @@ import numpy as np
 from judge_pipeline.analysis.groups import Counts, GroupKey, LoggedPair, TrafficGroup, rejudged
 from judge_pipeline.analysis.in_range import within_range
 from judge_pipeline.analysis.pools import with_pools
+from judge_pipeline.analysis.refresh import in_weeks
 from judge_pipeline.config.rubrics import Rubric
 from judge_pipeline.config.settings import Settings
 from judge_pipeline.schema.shared import GROUP_KEY
@@ -39,10 +40,10 @@ KEY_COLUMNS = ("batch", *GROUP_KEY)
 OWNER = ("criterion", "judge_version", *KEY_COLUMNS)
 INCOMPLETE_WEEKS = "SELECT week FROM drawn_weeks WHERE NOT is_complete"
 LATENCIES = f"""
-FROM latencies WHERE week = $week
+FROM latencies WHERE {{in_weeks}}
 UNION ALL BY NAME
-SELECT batch, {GROUP_COLUMNS}, list(round(latency_ms)::BIGINT) AS latency_ms, list(1) AS n_traces
-FROM waiting_traces WHERE week = $week AND latency_ms IS NOT NULL GROUP BY ALL
+SELECT week, batch, {GROUP_COLUMNS}, list(round(latency_ms)::BIGINT) AS latency_ms, list(1) AS n_traces
+FROM waiting_traces WHERE {{in_weeks}} AND latency_ms IS NOT NULL GROUP BY ALL
 """
 
 
@@ -88,7 +89,7 @@ class Evidence:
         self._pool_names = cache(self._find_pool_names)
         self._spend = cache(self._add_up_spend)
         self._counts = cache(self._load_counts)
-        self._latencies = cache(self._load_latencies)
+        self._latencies: dict[date, dict[GroupKey, np.ndarray]] = {}
 
     @cached_property
     def test_sets(self) -> list[TestSetCounts]:
@@ -116,6 +117,11 @@ class Evidence:
     @cached_property
     def incomplete_weeks(self) -> set[date]:
         return set(self.store.column(INCOMPLETE_WEEKS))
+
+    @cached_property
+    def weeks_with_units(self) -> set[date]:
+        """For writers that read `observations`."""
+        return set(self.store.column("SELECT DISTINCT week FROM observations WHERE unit_key IS NOT NULL"))
 
     @cached_property
     def traffic(self) -> dict[date, dict[GroupKey, Traffic]]:
@@ -154,10 +160,9 @@ class Evidence:
 
     def _load_counts(self, week: date) -> dict[tuple[str, str, GroupKey], list[Counts]]:
         """A wide project has a million rows a week, so they come as columns, and a group's key is made once."""
-        query = (
-            f"FROM {self._cells} WHERE week = $week AND stratum <> 'by_label' ORDER BY {', '.join(OWNER)}, COLUMNS(*)"
-        )
-        cells = self.store.frame(query, week=week)
+        cells = self.store.frame(f"FROM {self._cells} WHERE week = $week AND stratum <> 'by_label'", week=week)
+        # DuckDB takes longer to plan a sort by so many columns than to read a small week.
+        cells = cells.sort(*OWNER, *COUNTED_COLUMNS)
         rows = map(Counts, *(cells[name].to_list() for name in COUNTED_COLUMNS))
         key_of = cache(lambda *values: self.key_of(dict(zip(KEY_COLUMNS, values, strict=True))))
         counts: dict[tuple[str, str, GroupKey], list[Counts]] = defaultdict(list)
@@ -210,9 +215,11 @@ class Evidence:
                 names[key] = pools[key.logged_model]
         return names
 
-    def _load_latencies(self, week: date) -> dict[GroupKey, np.ndarray]:
-        rows = self.store.rows(LATENCIES, week=week)
-        return {self.key_of(row): np.array([row["latency_ms"] or [], row["n_traces"] or []]) for row in rows}
+    def _load_latencies(self, weeks: set[date]) -> None:
+        self._latencies.update({week: {} for week in weeks})
+        for row in self.store.rows(LATENCIES.format(in_weeks=in_weeks(weeks))):
+            histogram = np.array([row["latency_ms"] or [], row["n_traces"] or []])
+            self._latencies[row["week"]][self.key_of(row)] = histogram
 
     def cost_and_latency(self, groups: Sequence[TrafficGroup]) -> Row:
         """Return these two columns, over all of the groups' traffic and not only its sample."""
@@ -222,7 +229,9 @@ class Evidence:
         """It is the same under every criterion."""
         traffic = [self.traffic[week][key] for week, key in keys]
         n_costed = sum(each.n_costed for each in traffic)
-        histograms = [self._latencies(week).get(key, np.zeros((2, 0))) for week, key in keys]
+        if missing := {week for week, _ in keys} - set(self._latencies):
+            self._load_latencies(missing)
+        histograms = [self._latencies[week].get(key, np.zeros((2, 0))) for week, key in keys]
         return {
             "cost_per_1k_usd": 1000 * sum(each.cost_usd for each in traffic) / n_costed if n_costed else None,
             "latency_p95_ms": percentile_95(*np.hstack(histograms)),

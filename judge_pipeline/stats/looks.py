@@ -42,12 +42,14 @@ def confidence_at_look(variances: Sequence[float], confidence: float = 0.95) -> 
     McPherson and Rowe, 1969).
     """
     paths = AT_THE_START
+    # Only their ratios count, and two figures of those. So this week's series begins as last week's did.
+    unit = next((variance for variance in variances if variance > 0), 1)
     for variance in variances:
-        paths = _after_look(paths, variance, confidence)
+        paths = _after_look(paths, float(f"{variance / unit:.2g}"), confidence)
     return max(confidence, float(2 * ndtr(paths.z) - 1))
 
 
-# Forecasts ask for many series that begin alike.
+# An experiment's weeks, and the forecasts for it, ask for many series that begin alike.
 @lru_cache(maxsize=4096)
 def _after_look(paths: Paths, variance: float, confidence: float) -> Paths:
     look = paths.n_looks + 1

@@ -11,6 +11,8 @@ POINTS, REACH = 1024, 12
 STEP = 2 * REACH / POINTS
 EDGES = (np.arange(POINTS) + 0.5) * STEP - REACH
 FREQUENCIES = 2 * np.pi * np.fft.rfftfreq(POINTS, STEP)
+# A term with less than this share of a sum's variance is small. From so many of them on, they are taken as one.
+SMALL_SHARE, MANY_TERMS = 0.005, 100
 
 
 def terms(*moments: tuple[float, float, float]) -> Floats:
@@ -27,7 +29,7 @@ def quantiles(parts: Floats, shares: Floats | float) -> Floats:
     mean, variance, _ = parts.sum(axis=0)
     if variance < 1e-18:
         return np.full(np.shape(shares), mean)
-    _, variances, thirds = parts[parts[:, 1] > variance * 1e-9].T
+    _, variances, thirds = _with_small_joined(parts[parts[:, 1] > variance * 1e-9], variance).T
     scales = thirds / (2 * variances * variance**0.5)
     scales = np.copysign(np.maximum(abs(scales), 1e-4), scales)
     shapes = variances / variance / scales**2
@@ -37,6 +39,14 @@ def quantiles(parts: Floats, shares: Floats | float) -> Floats:
     phase = shapes @ (np.arctan(turns) - turns) + FREQUENCIES * REACH
     below = np.maximum.accumulate(np.fft.irfft(np.exp(size - 1j * phase), POINTS).cumsum())
     return np.asarray(mean + variance**0.5 * np.interp(shares, below, EDGES))
+
+
+def _with_small_joined(parts: Floats, variance: float) -> Floats:
+    """Years of weeks make thousands of terms. The sum of the small ones is close to normal, and its moments add up."""
+    is_small = parts[:, 1] < SMALL_SHARE * variance
+    if is_small.sum() < MANY_TERMS:
+        return parts
+    return np.vstack([parts[~is_small], parts[is_small].sum(axis=0)])
 
 
 @dataclass(frozen=True)

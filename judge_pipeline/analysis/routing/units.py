@@ -33,6 +33,8 @@ ORDER BY trace_id
 
 
 def is_assigned_by_unit(week: CalibratedWeek, level: str) -> bool:
+    if week.week not in week.evidence.weeks_with_units:
+        return False
     return bool(
         week.evidence.store.value(IS_ASSIGNED_BY_UNIT.format(level=level), week=week.week, criterion=week.criterion)
     )
