@@ -38,9 +38,8 @@ print(time.perf_counter() - start)
 """
 # A check judges every sampled trace and costs nothing.
 CHECKED = {"correct": criterion(check={"max_length": 3000})}
-EMAIL = r"[\w.]{1,64}@example\.com"
+EMAIL = r"ann@example\.com"
 WRITERS = {"parquet": pl.DataFrame.write_parquet, "jsonl": pl.DataFrame.write_ndjson, "csv": pl.DataFrame.write_csv}
-TRACES_A_FILE = 100
 SECONDS_A_WEEK = 7 * 24 * 3600
 
 
@@ -67,7 +66,7 @@ def traffic(n: int, n_characters: int, seed: int = 0) -> pl.DataFrame:
             "input": prose(rng, (rng.uniform(0.1, 0.7, n) * n_characters).astype(int)),
             "output": prose(rng, (rng.uniform(0.2, 1.0, n) * n_characters).astype(int)),
             # One row in a thousand is a bad one.
-            "cost_usd": np.where(rng.random(n) < 0.001, -1, rng.exponential(0.002, n).round(6)),
+            "cost_usd": np.where(np.arange(n) % 1000 == 0, -1, rng.exponential(0.002, n).round(6)),
             "latency_ms": rng.lognormal(6.5, 0.6, n).astype(int),
             "region": rng.choice(["eu", "us"], n),
         }
@@ -93,10 +92,10 @@ def first_and_later_run(folder: Path, traces: pl.DataFrame, ending: str, n_files
 
 def small_files(folder: Path) -> None:
     """The same traces in one file and in many. The later run finds nothing new."""
-    cases = [("csv", 1000)] if QUICK else [*((ending, 1000) for ending in WRITERS), ("parquet", 20_000)]
+    cases = [(ending, 1000, 100) for ending in WRITERS] + [("parquet", 20_000, 20)]
     print_header("Files", "One file, s", "Many, s", "Ratio", "More for each file, ms", "Later run: one, s", "Many, s")
-    for ending, n_files in cases:
-        traces = traffic(n_files * TRACES_A_FILE, 600)
+    for ending, n_files, n_in_each in cases[:1] if QUICK else cases:
+        traces = traffic(n_files * n_in_each, 600)
         one, one_later = first_and_later_run(folder, traces, ending, 1)
         many, many_later = first_and_later_run(folder, traces, ending, n_files)
         figures = one, many, many / one, 1000 * (many - one) / n_files, one_later, many_later
@@ -116,7 +115,7 @@ def our_pass(project: Project, peaks: list[float]) -> float:
 
 def reading(folder: Path) -> None:
     """Indexing one big file and drawing its week, against a query that reads each of its columns once."""
-    sizes = dict.fromkeys(WRITERS, 200_000) if QUICK else {"parquet": 10**7, "jsonl": 10**6, "csv": 10**6}
+    sizes = {"parquet": 500_000} if QUICK else {"parquet": 10**7, "jsonl": 10**6, "csv": 10**6}
     print_header("Traces", "Bare pass, s", "Ours, s", "Ratio", "Peak GB")
     for ending, n in sizes.items():
         project = make_project(folder / "reading")
@@ -142,18 +141,14 @@ def write_long_traces(path: str, n: int, n_characters: int) -> None:
 
 
 def judged(folder: Path) -> None:
-    """A whole run in which every trace is drawn and judged."""
-    cases = [(10_000, 5000, [EMAIL])] if QUICK else [(200_000, 5000, []), (200_000, 5000, [EMAIL])]
-    print_header("Traces drawn", "Characters in each", "Redacted", "Seconds", "Peak GB")
-    for n, n_characters, patterns in cases:
-        settings = {"sample": {"traces_per_model": n}, "traces": {"redact": patterns}}
-        project = make_project(folder / "judged", criteria=CHECKED, **settings)
-        arguments = str(project.traces / "week.parquet"), n, n_characters
-        time_python("-c", f"from benchmarks.many_traces import write_long_traces; write_long_traces{arguments}")
-        timing = run(project)
-        is_redacted = "yes" if patterns else "no"
-        print_row(f"{n:,}", f"{n_characters:,}", is_redacted, f"{timing.seconds:.0f}", f"{timing.peak_gb:.2f}")
-        shutil.rmtree(project.root)
+    """A whole run in which every trace is drawn, redacted and judged."""
+    n, n_characters = 10_000 if QUICK else 200_000, 5000
+    project = make_project(folder, criteria=CHECKED, sample={"traces_per_model": n}, traces={"redact": [EMAIL]})
+    arguments = str(project.traces / "week.parquet"), n, n_characters
+    time_python("-c", f"from benchmarks.many_traces import write_long_traces; write_long_traces{arguments}")
+    timing = run(project)
+    print_header("Traces drawn", "Characters in each", "Seconds", "Peak GB")
+    print_row(f"{n:,}", f"{n_characters:,}", f"{timing.seconds:.0f}", f"{timing.peak_gb:.2f}")
 
 
 if __name__ == "__main__":
