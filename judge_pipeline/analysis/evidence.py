@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import date
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from itertools import islice
 from typing import NamedTuple
 
@@ -20,6 +20,7 @@ from judge_pipeline.schema.shared import GROUP_KEY
 from judge_pipeline.schema.table import literal
 from judge_pipeline.warehouse.rubrics import stored_rubrics
 from judge_pipeline.warehouse.store import Row, Store
+from judge_pipeline.warehouse.stratum_variance import stratum_variances
 from judge_pipeline.warehouse.traffic_groups import GROUP_COLUMNS, pair_name
 
 # What a writer declares that it reads: for any groups, and for their cost and latency too.
@@ -85,7 +86,8 @@ class Evidence:
         self._rubrics = stored_rubrics(store)
         self.model_name = cache(settings.model_name)
         self._tier_of = cache(settings.tier_of)
-        self.groups = cache(self._groups)
+        self._groups = cache(self._find_groups)
+        self.stratum_variances = cache(partial(stratum_variances, store, settings))
         self._pool_names = cache(self._find_pool_names)
         self._spend = cache(self._add_up_spend)
         self._counts = cache(self._load_counts)
@@ -170,8 +172,11 @@ class Evidence:
             counts[criterion, judge_version, key_of(*key)] += islice(rows, n_rows)
         return counts
 
-    def _groups(self, week: date, criterion: str, judge_version: str | None = None) -> list[TrafficGroup]:
+    def groups(self, week: date, criterion: str, judge_version: str | None = None) -> list[TrafficGroup]:
         """Return the week's groups under its own judge version, or as another version sees their labels."""
+        return self._groups(week, criterion, judge_version or self.versions[week][criterion].judge_version)
+
+    def _find_groups(self, week: date, criterion: str, judge_version: str) -> list[TrafficGroup]:
         own = self.versions[week][criterion].judge_version
         counts = self._counts(week)
         wants_pairs = self.rubric(week, criterion).grading.judges_pairs
@@ -182,7 +187,7 @@ class Evidence:
         ]
         groups = [self._with_covariances(group, criterion) for group in groups]
         groups = with_pools(groups, self._pool_names(week))
-        if judge_version is not None and judge_version != own:
+        if judge_version != own:
             groups = [
                 rejudged(group, [row for key in group.keys for row in counts[criterion, judge_version, key]])
                 for group in groups

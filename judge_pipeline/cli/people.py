@@ -12,7 +12,7 @@ from judge_pipeline.cli.options import Folder, Week, open_project, parse_week
 from judge_pipeline.cli.printing import command, print_table, say, shown_path
 from judge_pipeline.errors import InputError
 from judge_pipeline.files import write_whole
-from judge_pipeline.labeling.returns.inbox import TASKS
+from judge_pipeline.labeling.returns.listing import TASKS
 from judge_pipeline.labeling.sheets import label_studio, reassigning
 from judge_pipeline.labeling.sheets.reissue import reissue
 from judge_pipeline.labeling.sheets.sheet import load_sheet

@@ -19,7 +19,8 @@ from judge_pipeline.formatting import (
     reassign_words,
     spend_of,
 )
-from judge_pipeline.project import Project, input_files
+from judge_pipeline.labeling.returns.listing import label_files
+from judge_pipeline.project import Project
 from judge_pipeline.schema.problems import IS_WAITING
 from judge_pipeline.warehouse.store import Row, Store, now
 from judge_pipeline.weeks import last_complete_week
@@ -288,13 +289,7 @@ def _next_steps(warehouse: Store, project: Project, sheets_are_out: bool) -> lis
 
 def _has_unread_labels(project: Project) -> bool:
     published, present = project.warehouse.lstat().st_mtime, datetime.now(UTC).timestamp()
-    files = [*input_files(project.sheets), *input_files(project.labels)]
-    changed = {path for path in files if published < path.stat().st_mtime <= present}
-    if not changed:
-        return False
-    from judge_pipeline.labeling.returns.inbox import label_files
-
-    return not changed.isdisjoint(label_files(project))
+    return any(published < path.stat().st_mtime <= present for path in label_files(project))
 
 
 def print_summary(warehouse: Store, project: Project, week: date | None) -> int:

@@ -3,7 +3,7 @@
 import re
 from datetime import date
 from fnmatch import fnmatchcase
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, Self
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
@@ -25,6 +25,7 @@ PLAIN_NAME = re.compile(r"\w[\w .@+-]{0,79}")
 SHEET_COLUMNS = {"item_id", "input", "output", "output_a", "output_b", "reference", "context", "note"}
 
 
+@lru_cache(maxsize=4096)
 def fold(name: str) -> str:
     """A name as it compares after someone has recased, padded or respaced it."""
     return re.sub(r"[\s_-]+", "_", name.strip().casefold())

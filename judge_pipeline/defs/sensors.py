@@ -20,7 +20,7 @@ from judge_pipeline.hashing import digest
 from judge_pipeline.judging.batches.collecting import is_still_running
 from judge_pipeline.judging.batches.ledger import Batch, batches_of, weeks_with_batches
 from judge_pipeline.judging.llm.failures import CallError
-from judge_pipeline.labeling.returns.inbox import label_files
+from judge_pipeline.labeling.returns.listing import label_files
 from judge_pipeline.project import Project, files_at, input_files
 from judge_pipeline.traces.files.sources import list_sources
 from judge_pipeline.traces.sample.sampling import has_traces, is_drawn

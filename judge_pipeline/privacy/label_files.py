@@ -10,7 +10,8 @@ from judge_pipeline.ingest.errors import UnreadableFileError
 from judge_pipeline.ingest.files import FILE_TYPES, open_file
 from judge_pipeline.ingest.packing import packed_for
 from judge_pipeline.ingest.table_file import ending_of, read_whole
-from judge_pipeline.labeling.returns.inbox import TASKS, digest_of, page_lock
+from judge_pipeline.labeling.returns.inbox import digest_of, page_lock
+from judge_pipeline.labeling.returns.listing import TASKS
 from judge_pipeline.labeling.returns.records import LAYOUT
 from judge_pipeline.privacy.cleaner import Cleaner
 from judge_pipeline.privacy.file_contents import becomes_xlsx, cleaned_content

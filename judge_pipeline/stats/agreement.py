@@ -31,7 +31,8 @@ class Patterns:
         return np.asarray(weights @ agreeing / weights.sum(axis=1))
 
     def shares(self, weights: Floats) -> Floats:
-        return _product(weights, self.votes / self.n_votes[:, None]) / weights.sum(axis=1, keepdims=True)
+        whole: Floats = weights.sum(axis=1, keepdims=True)
+        return _product(weights, self.votes / self.n_votes[:, None]) / whole
 
 
 def _product(weights: Floats, by_pattern: Floats) -> Floats:

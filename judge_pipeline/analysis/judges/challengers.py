@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from datetime import date
+from functools import cache, partial
 
 from judge_pipeline.analysis.calibration import has_pass_rate
 from judge_pipeline.analysis.evidence import Evidence
@@ -15,7 +16,6 @@ from judge_pipeline.stats.audit_design import LABELS_FOR_OWN_FIGURE
 from judge_pipeline.stats.estimate import Estimate
 from judge_pipeline.stats.judge_gain import WORTH_A_CHANGE
 from judge_pipeline.warehouse.audit_budget import usual_budget
-from judge_pipeline.warehouse.rubrics import stored_rubrics
 from judge_pipeline.warehouse.store import Row, Store
 from judge_pipeline.warehouse.writers import Writer
 
@@ -63,27 +63,30 @@ FROM judge_calls GROUP BY ALL
 
 
 def build_challengers(store: Store, settings: Settings) -> None:
+    evidence = Evidence(store, settings)
     rows: list[Row] = []
     for versions in store.rows(LATEST_IN_FORCE):
         if versions["criterion"] in settings.criteria:
-            rows += _comparisons(store, settings, JudgeInWeek(**versions))
+            rows += _comparisons(evidence, JudgeInWeek(**versions))
     store.replace(JUDGE_COMPARISONS, rows)
     store.rebuild(JUDGE_SPEND, SPEND)
 
 
-def _comparisons(store: Store, settings: Settings, in_force: JudgeInWeek) -> Iterator[Row]:
-    rubric = stored_rubrics(store)[in_force.criterion, in_force.rubric_version]
+def _comparisons(evidence: Evidence, in_force: JudgeInWeek) -> Iterator[Row]:
+    store, settings = evidence.store, evidence.settings
+    rubric = evidence.rubric(in_force.week, in_force.criterion)
+    items_of = cache(partial(judged_items, store))
     contest = Contest(
         rubric=rubric,
         has_pass_rate=has_pass_rate(settings, in_force.criterion, rubric),
-        in_force={item.trace_id: item for item in judged_items(store, in_force)},
+        in_force={item.trace_id: item for item in items_of(in_force)},
         n_traces=settings.sample.traces_per_model,
-        n_labels=_labels_for_a_model(store, settings, in_force.week, rubric.grading.judges_pairs),
+        n_labels=_labels_for_a_model(evidence, in_force.week, rubric.grading.judges_pairs),
         confidence=settings.confidence,
     )
     for judge in store.rows(JUDGES, criterion=in_force.criterion, judge_version=in_force.judge_version):
         key = {"criterion": in_force.criterion, "judge_version": judge["judge_version"]}
-        items = judged_items(store, in_force._replace(judge_version=judge["judge_version"]))
+        items = items_of(in_force._replace(judge_version=judge["judge_version"]))
         row = {
             "week": in_force.week,
             "criterion": in_force.criterion,
@@ -93,7 +96,7 @@ def _comparisons(store: Store, settings: Settings, in_force: JudgeInWeek) -> Ite
         }
         if judge["role"] == "challenger":
             ratio = contest.label_ratio(items, generator(settings.seed, key, "ratio"))
-            row |= _worth(ratio, _labels_a_week(store, settings, in_force.week))
+            row |= _worth(ratio, _labels_a_week(evidence, in_force.week))
             row["reason"] = joined(ratio.reason, row["reason"] if items else None)
         yield row
 
@@ -111,17 +114,16 @@ def _worth(ratio: Estimate, n_labels: int) -> Row:
     return {**bounds(ratio, "label_ratio"), **bounds(Estimate(value, low, high), "labels_saved"), "advice": advice}
 
 
-def _labels_a_week(store: Store, settings: Settings, week: date) -> int:
-    total = usual_budget(store, settings).total
+def _labels_a_week(evidence: Evidence, week: date) -> int:
+    total = usual_budget(evidence.store, evidence.settings).total
     if total is None:
-        return (settings.labels.per_model or 0) * len({key.model for key in Evidence(store, settings).traffic[week]})
+        return (evidence.settings.labels.per_model or 0) * len({key.model for key in evidence.traffic[week]})
     return total
 
 
-def _labels_for_a_model(store: Store, settings: Settings, week: date, of_pairs: bool) -> int:
-    total = usual_budget(store, settings).total
+def _labels_for_a_model(evidence: Evidence, week: date, of_pairs: bool) -> int:
+    total = usual_budget(evidence.store, evidence.settings).total
     if total is None:
-        return settings.labels.per_model or 0
-    keys = Evidence(store, settings).traffic[week]
-    models = {key.model for key in keys if key.is_pair == of_pairs}
+        return evidence.settings.labels.per_model or 0
+    models = {key.model for key in evidence.traffic[week] if key.is_pair == of_pairs}
     return max(total // max(len(models), 1), min(total, LABELS_FOR_OWN_FIGURE))

@@ -22,7 +22,6 @@ from judge_pipeline.stats.corrected_mean import TrafficPart, corrected_mean
 from judge_pipeline.stats.looks import confidence_at_look
 from judge_pipeline.stats.rate_distribution import RateDistribution
 from judge_pipeline.warehouse.store import Row
-from judge_pipeline.warehouse.stratum_variance import stratum_variances
 from judge_pipeline.weeks import WEEK
 
 # A rate is drawn towards that of the wider group by this many imagined labels.
@@ -127,7 +126,7 @@ def planner_for(calibrations: Calibrations, criterion: str) -> Planner:
     history = _labelled_lately(calibrations, latest, criterion) if latest else []
     if not latest or not history:
         raise InputError(f"{criterion} has no audit labels yet, and a plan rests on them. Label a first week and run.")
-    variances = stratum_variances(evidence.store, evidence.settings, latest + WEEK)
+    variances = evidence.stratum_variances(latest + WEEK)
     return Planner(evidence.groups(latest, criterion), history, variances, evidence.settings)
 
 

@@ -22,11 +22,11 @@ from judge_pipeline.ingest.imports import (
 from judge_pipeline.ingest.rejections import forget_rejections, record_rejected_rows
 from judge_pipeline.ingest.table_file import ending_of, read_whole
 from judge_pipeline.labeling.returns.label_log import PAGE_LOGS, LabelLog, drawn_by_folder
+from judge_pipeline.labeling.returns.listing import label_files
 from judge_pipeline.labeling.returns.mapped import mapped_records, plain_records
-from judge_pipeline.project import Project, input_files
+from judge_pipeline.project import Project
 from judge_pipeline.redaction import redact
 from judge_pipeline.schema.labeling import LABEL_EVENTS, LABEL_FILES, SHEET_ORDERS
-from judge_pipeline.spreadsheets import LONG_TEXTS
 from judge_pipeline.warehouse.problems import Problem, report_problems
 from judge_pipeline.warehouse.store import Store
 from judge_pipeline.warehouse.writers import Writer
@@ -39,21 +39,7 @@ WRITER = Writer(
 )
 
 STAGE = "labels"
-TASKS = "label-studio"
 WERE_READ = "SELECT count(*) FROM label_events WHERE list_contains($files, file)"
-
-
-def label_files(project: Project) -> list[Path]:
-    """Oldest first, so that the latest label is the one in the file saved last."""
-    sheets = [path for path in input_files(project.sheets) if not _is_beside_a_sheet(path)]
-    return sorted([*sheets, *input_files(project.labels)], key=lambda path: path.stat().st_mtime_ns)
-
-
-def _is_beside_a_sheet(path: Path) -> bool:
-    """Whether it is one of the other files that we write to sheets/. Label Studio's tasks have no annotations."""
-    if path.parent.name == TASKS and path.suffix == ".json":
-        return b'"annotations"' not in path.read_bytes()
-    return (path.parent.name, path.suffix) in ((LONG_TEXTS, ".txt"), (TASKS, ".xml"))
 
 
 def page_lock(project: Project) -> FileLock:

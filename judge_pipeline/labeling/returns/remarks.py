@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Collection, Mapping
-from functools import cache
+from functools import cache, cached_property
 
 from judge_pipeline.config.settings import fold
 from judge_pipeline.labeling.columns import BESIDE, WHOLE_ITEM, Beside, column_beside
@@ -35,6 +35,10 @@ class Remarks:
     def own(self, criterion: str, what: Beside) -> str:
         return self._cells.get(_own_columns(self._criteria)[criterion, what], "")
 
+    @cached_property
+    def _has_own_notes(self) -> bool:
+        return any(self.own(name, "note") for name in self._criteria)
+
     def mode(self, criterion: str) -> str:
         general = self._cells.get("mode", "") if "mode" in _general_columns(self._criteria) else ""
         return without_text_mark(self.own(criterion, "mode") or general)
@@ -42,7 +46,7 @@ class Remarks:
     def note(self, criterion: str, label: str) -> str | None:
         """A row's only note is stored with each of its labels, and `human_labels` says which it is about."""
         general = self._cells.get("note", "")
-        if not any(self.own(name, "note") for name in self._criteria):
+        if not self._has_own_notes:
             return general or None
         own = self.own(criterion, "note")
         if general and (own or label != "pass"):
