@@ -7,6 +7,7 @@ import duckdb
 
 from judge_pipeline.cli.printing import say
 from judge_pipeline.errors import PipelineError, causes
+from judge_pipeline.warehouse.memory import NO_LIMIT_VARIABLE
 
 STORAGE_FAULTS = (
     OSError,
@@ -24,7 +25,10 @@ def exit_with_message(error: Exception) -> None:
     # Dagster and DuckDB wrap a full disk in errors of their own.
     for cause in causes(error):
         if isinstance(cause, duckdb.OutOfMemoryException | MemoryError):
-            _exit("out of memory. Nothing stored is lost. Add memory, or sample fewer traces.")
+            _exit(
+                f"out of memory. Nothing stored is lost. If the machine has more to give, set {NO_LIMIT_VARIABLE}=1. "
+                "Otherwise add memory, or sample fewer traces."
+            )
         if isinstance(cause, STORAGE_FAULTS):
             fault = str(cause).partition("\n")[0].rstrip(".")
             _exit(f"{fault}. Nothing stored is lost. Check space and permissions, then run again.")

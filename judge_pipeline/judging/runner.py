@@ -28,10 +28,14 @@ def run_judges(
         f"""
         CREATE OR REPLACE TEMP TABLE judging_work AS
         SELECT w.*, {IS_JUDGED_IN_SQL} AND t.is_cut IS NOT true AS in_sql,
-            row_number() OVER (ORDER BY v.verdict IS NOT NULL, priority, trace_id, criterion, judge_version) AS position
+            -- A check is free and never stops early, so it goes in the stored order, which reads each text once.
+            row_number() OVER (
+                ORDER BY v.verdict IS NOT NULL, IF(j.kind = 'check', t.place, NULL) NULLS LAST,
+                    priority, trace_id, criterion, judge_version
+            ) AS position
         FROM ({wanted}) w
         JOIN registered_judges j USING (criterion, judge_version)
-        JOIN (SELECT trace_id, is_pair, is_cut, is_erased FROM traces) t USING (trace_id)
+        JOIN (SELECT trace_id, is_pair, is_cut, is_erased, rowid AS place FROM traces) t USING (trace_id)
         LEFT JOIN (FROM judge_verdicts WHERE "order" IS NULL) v USING (trace_id, week, criterion, judge_version)
         WHERE t.is_pair = {judges_pairs("j.criterion_kind")} AND (
             $redo OR v.verdict IS NULL OR v.cause IN {RETRIED_CAUSES}
@@ -57,7 +61,10 @@ def _chunks(store: Store) -> Iterator[list[Task]]:
     after = 0
     chunk = "FROM judging_work WHERE position > $after ORDER BY position LIMIT $size"
     while work := store.rows(chunk, after=after, size=CHUNK_SIZE):
-        query = f"FROM traces SEMI JOIN ({chunk}) USING (week, trace_id)"
+        # By their places, DuckDB skips the text of the other traces.
+        query = (
+            f"FROM traces WHERE rowid IN (SELECT traces.rowid FROM traces SEMI JOIN ({chunk}) USING (week, trace_id))"
+        )
         traces = {trace["trace_id"]: trace for trace in store.rows(query, after=after, size=CHUNK_SIZE)}
         yield [
             Task(traces[row["trace_id"]], row["criterion"], row["judge_version"], row["paying_week"]) for row in work
