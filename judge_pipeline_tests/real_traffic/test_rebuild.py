@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from judge_pipeline.analysis import refresh
+from judge_pipeline import hashing
 from judge_pipeline.project import Project
 from judge_pipeline.schema import TABLES
 from judge_pipeline.warehouse.store import open_store
@@ -117,7 +117,7 @@ def test_after_any_edits_the_tables_equal_a_rebuild_from_nothing(tmp_path, seed)
 
 def test_a_change_to_any_source_file_rebuilds_the_results(tmp_path, monkeypatch):
     package = shutil.copytree(ROOT / "judge_pipeline", tmp_path / "package")
-    monkeypatch.setattr(refresh, "__file__", str(package / "analysis/refresh.py"))
-    before = refresh._code_digest.__wrapped__()
+    monkeypatch.setattr(hashing, "__file__", str(package / "hashing.py"))
+    before = hashing.code_digest.__wrapped__()
     (package / "analysis/routing/what_if.py").write_text("")
-    assert refresh._code_digest.__wrapped__() != before
+    assert hashing.code_digest.__wrapped__() != before
