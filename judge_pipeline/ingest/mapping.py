@@ -54,6 +54,11 @@ def mentioned_names(options: TableMapping) -> set[str]:
     return names
 
 
+def has_window(options: TableMapping) -> bool:
+    """Return whether an expression may have a window function, with which a row's value depends on other rows."""
+    return "over" in mentioned_names(options)
+
+
 def apply_mapping(
     store: Store,
     table: InputTable,
@@ -113,7 +118,8 @@ def apply_mapping(
         broken = "source_is_broken" if table.format_name else "source_fault IS NOT NULL"
         condition = f"({options.where}\n) OR ({broken})"
     records = f"SELECT {', '.join(selected)} FROM ({rows}) WHERE {condition}"
-    return replace(table, records=records, columns=columns, unpacked=(), is_mapped=True)
+    mapped = replace(table, records=records, columns=columns, unpacked=(), is_mapped=True)
+    return mapped.with_whole_source() if has_window(options) else mapped
 
 
 def _typed(store: Store, table: InputTable, column: SourceColumn) -> str:

@@ -1,7 +1,7 @@
 """An input file as SQL sees it, whatever its type."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from judge_pipeline.ingest.notes import Notes
@@ -56,6 +56,11 @@ class InputTable:
         if self.source is None:
             return self.inner_scan(only_rows)
         return f"WITH source_rows AS NOT MATERIALIZED ({self.source(only_rows)}) {self.inner_scan(only_rows)}"
+
+    def with_whole_source(self) -> "InputTable":
+        """Return the table with a source that leaves nothing out, however few rows are asked for."""
+        source = self.source
+        return replace(self, source=lambda _: source(None)) if source else self
 
     def ask(self, store: Store, question: str) -> list[Row]:
         """Run a query on `all_rows`, unless it was run when the same file was opened before."""

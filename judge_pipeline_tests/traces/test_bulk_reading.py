@@ -4,6 +4,7 @@ import json
 import os
 import random
 
+import polars as pl
 import pytest
 
 from judge_pipeline.ingest import extents, streaming
@@ -146,3 +147,16 @@ def test_a_file_that_is_cut_while_it_is_open_is_tried_again(store, tmp_path):
     with pytest.raises(UnreadableFileError, match="changed while") as raised, explained_errors():
         rows_of(store, opened)
     assert not raised.value.lasting
+
+
+@pytest.mark.parametrize("kind", ["csv", "ndjson"])
+def test_a_window_function_sees_the_whole_file_when_a_sample_is_read_again(store, project, kind):
+    columns = {
+        "trace_id": "row_number() OVER (ORDER BY turn::INT)",
+        "context": "lag(turn::INT) OVER (ORDER BY turn::INT)",
+    }
+    project = make_project(project.root, traces={"columns": columns}, sample={"traces_per_model": 20})
+    rows = pl.DataFrame([trace(turn, turn=turn) for turn in range(1, 101)])
+    getattr(rows, f"write_{kind}")(project.traces / f"a.{kind}")
+    assert draw_week(store, project, WEEK)
+    assert store.column("SELECT trace_id::INT - coalesce(context::INT, 0) FROM traces") == [1] * 20

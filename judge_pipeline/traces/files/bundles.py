@@ -12,7 +12,7 @@ from judge_pipeline.ingest.bundles import SmallFile, Sorter, bundled_table
 from judge_pipeline.ingest.errors import UnreadableFileError, explained_errors
 from judge_pipeline.ingest.files import open_file, scratch_folder
 from judge_pipeline.ingest.formats.exports import format_of
-from judge_pipeline.ingest.mapping import mentioned_names
+from judge_pipeline.ingest.mapping import has_window, mentioned_names
 from judge_pipeline.ingest.table import InputTable
 from judge_pipeline.progress import track
 from judge_pipeline.project import Project
@@ -25,8 +25,6 @@ from judge_pipeline.warehouse.store import Store
 # So much is held in memory at once.
 BUNDLE_BYTES = 64 * 2**20
 BUNDLE_FILES = 2000
-# With these, an expression of the user's depends on a row's number or on the other rows of its file.
-ABOUT_THE_FILE = {"source_row", "over"}
 
 # It is given a file's id, and the Parquet files that its spans were converted to.
 SpanListener = Callable[[int, list[str]], None]
@@ -122,7 +120,9 @@ def _likely_bundles(sources: Mapping[int, SourceFile]) -> Iterator[list[Member]]
 
 
 def _as_small_file(sorter: Sorter, source: SourceFile) -> SmallFile | None:
-    if source.path and not source.members and ABOUT_THE_FILE.isdisjoint(mentioned_names(source.options)):
+    # An expression of the user's may depend on a row's number, or on the other rows of its file.
+    is_about_the_file = "source_row" in mentioned_names(source.options) or has_window(source.options)
+    if source.path and not source.members and not is_about_the_file:
         with suppress(UnreadableFileError):
             return sorter.small_file(open_file(source.path, source.name, ANY_TABLE, source.encoding))
     return None
