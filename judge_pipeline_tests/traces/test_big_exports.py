@@ -1,5 +1,9 @@
 """A big export is converted in several processes, and for the draw only in part. Neither may change a trace."""
 
+import signal
+import subprocess
+import sys
+
 import pytest
 
 from judge_pipeline.ingest.formats import converting, span_rows, workers
@@ -10,6 +14,19 @@ from judge_pipeline_tests.traces.files import problems, write_jsonl
 from judge_pipeline_tests.traces.test_formats import observation, span
 from testbed.exports import EXPORTS, write_export
 from testbed.projects import WEEK, draw_week, make_project
+
+# It is killed while both workers are busy, and the next batch is half way down the pipe.
+KILLED_PARENT = """
+import os, signal, time
+import joblib
+from judge_pipeline.ingest.formats.workers import in_parallel
+
+joblib.cpu_count = lambda: 2
+for number, _ in enumerate(in_parallel(lambda _: time.sleep(0.3), (bytes(2**22) for _ in range(100)))):
+    if number == 3:
+        time.sleep(0.1)
+        os.kill(os.getpid(), signal.SIGKILL)
+"""
 
 
 @pytest.fixture
@@ -100,3 +117,10 @@ def test_a_full_disk_in_the_middle_of_an_export_is_told_and_passes(store, projec
         assert not draw_week(store, project, WEEK)
     assert any("No space left" in each for each in problems(store, "bad_input"))
     assert draw_week(store, project, WEEK)
+
+
+@pytest.mark.slow
+def test_the_workers_of_a_killed_run_end():
+    # The output ends only when the workers, which share it, have ended too.
+    killed = subprocess.run([sys.executable, "-c", KILLED_PARENT], capture_output=True, timeout=120, check=False)
+    assert killed.returncode == -signal.SIGKILL

@@ -1,6 +1,9 @@
 """Share the conversion of a big export among the cores. It is Python's work, so threads would take turns."""
 
+import os
 import signal
+import threading
+import time
 from collections.abc import Callable, Generator, Iterator
 from itertools import chain, islice
 from typing import TypeVar
@@ -12,8 +15,9 @@ Result = TypeVar("Result")
 FEW_BATCHES = 8
 # One process hands out the batches and writes the results, and it keeps no more than these busy.
 MOST_WORKERS = 6
-# The workers of a run that was killed end after this.
+# Workers wait so long for another export.
 IDLE_SECONDS = 10
+SECONDS_BETWEEN_LOOKS = 0.2
 
 
 def in_parallel(work: Callable[[Batch], Result], batches: Iterator[Batch]) -> Generator[Result, None, None]:
@@ -32,8 +36,20 @@ def in_parallel(work: Callable[[Batch], Result], batches: Iterator[Batch]) -> Ge
         # No text is handed over in files.
         max_nbytes=None,
         idle_worker_timeout=IDLE_SECONDS,
-        # Ctrl-C is this process's to report.
-        initializer=signal.signal,
-        initargs=(signal.SIGINT, signal.SIG_IGN),
+        initializer=_start_worker,
+        initargs=(os.getpid(),),
     )
     yield from workers(map(joblib.delayed(work), chain(first, batches)))
+
+
+def _start_worker(parent: int) -> None:
+    # Ctrl-C is the parent's to report.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=_end_with, args=(parent,), daemon=True).start()
+
+
+def _end_with(parent: int) -> None:
+    """A parent that is killed while it hands out a batch would leave the workers waiting for the rest for ever."""
+    while os.getppid() == parent:
+        time.sleep(SECONDS_BETWEEN_LOOKS)
+    os._exit(1)
