@@ -10,6 +10,7 @@ from judge_pipeline.config.judges import Judge
 from judge_pipeline.errors import InputError
 from judge_pipeline.files import write_whole
 from judge_pipeline.hashing import code_digest, digest
+from judge_pipeline.ingest.files import clear_scratch
 from judge_pipeline.judging.specs import resolve
 from judge_pipeline.labeling.returns.inbox import digest_of
 from judge_pipeline.project import Project, files_at, input_files
@@ -40,6 +41,8 @@ def run_if_needed(project: Project) -> date | None:
     with locked(project):
         inputs = _read_inputs(project)
         if inputs and (week := _week_up_to_date(project, inputs)):
+            # A command that was killed while it read a file has changed nothing else.
+            clear_scratch(project)
             print("Nothing has changed since the last run.", file=sys.stderr)
             return week
         from judge_pipeline.defs.launch import run_pipeline
@@ -63,6 +66,8 @@ def _read_inputs(project: Project) -> Inputs | None:
             today(settings.timezone),
             code_digest(),
             settings.model_dump(mode="json"),
+            # A source's option replaces the general one if it is written, even with its default value.
+            project.settings_file.read_bytes(),
             list(_judges_recipes(project)),
             {name: source.version for name, source in list_sources(project, watching=True).items()},
             _versions(project, files),

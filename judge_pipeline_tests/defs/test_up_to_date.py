@@ -93,6 +93,27 @@ def test_what_changes_during_a_run_is_left_for_the_next(finished, monkeypatch, c
     assert is_run(finished, monkeypatch)
 
 
+def test_a_default_that_is_written_out_is_a_change(finished, monkeypatch):
+    def with_source(**source):
+        make_project(
+            finished.root, verdicts={"where": "false", "sources": [{"path": "verdicts", **source}]}, **SETTINGS
+        )
+
+    with_source()
+    assert is_run(finished, monkeypatch)
+    assert not is_run(finished, monkeypatch)
+    with_source(where=None)
+    assert is_run(finished, monkeypatch)
+
+
+def test_the_working_copy_that_a_killed_command_left_is_removed_all_the_same(finished, monkeypatch):
+    copy = finished.state / "scratch" / "unpacked.csv"
+    copy.parent.mkdir()
+    copy.write_text("not redacted")
+    assert not is_run(finished, monkeypatch)
+    assert not copy.exists()
+
+
 def test_judging_that_failed_is_tried_again(tmp_path, monkeypatch):
     project = make_project(tmp_path, **SETTINGS)
     (tmp_path / "own.py").write_text("def check(trace):\n    return 1 / (not trace['trace_id'].endswith('-7')) > 0\n")
