@@ -21,6 +21,7 @@ from judge_pipeline.traces.connections.weekly import weekly_sources
 from judge_pipeline.traces.files.rereading import read_again
 from judge_pipeline.traces.index.indexing import index_trace_files
 from judge_pipeline.warehouse.expressions import ANSWER_A, cause_of, with_extra_columns
+from judge_pipeline.warehouse.memory import lift_memory_limit
 from judge_pipeline.warehouse.store import Store
 
 OWN_COLUMNS = {column.name for column in TRACES.columns}
@@ -47,6 +48,8 @@ def find_matches(store: Store, project: Project, condition: str) -> Matches:
     try:
         _pull_all_weeks(project)
         index_trace_files(store, project)
+        # The exports' text is not redacted, so a limit must not push it to disk.
+        lift_memory_limit(store.connection)
         unsearched = _load_exported(store, project, names)
     finally:
         drop_copies(project, unfinished_too=True)

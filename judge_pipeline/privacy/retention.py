@@ -7,6 +7,7 @@ from judge_pipeline.privacy.progress import Progress
 from judge_pipeline.project import Project
 from judge_pipeline.traces.connections.copies import drop_copies
 from judge_pipeline.traces.sample.batches import STORED_KEY
+from judge_pipeline.warehouse.memory import lift_memory_limit
 from judge_pipeline.warehouse.store import Store
 
 # The anchors that each person had last, and the anchors and examples of the judges that are at work.
@@ -57,4 +58,5 @@ def expire_text(store: Store, project: Project) -> None:
 def _forget_old_reasoning(store: Store, project: Project, kept_from: date) -> None:
     if store.value(f"SELECT count(*) FROM recorded_verdicts WHERE {OLD_REASONING}", kept_from=kept_from):
         Progress.read(project).model_copy(update={"n_erased": None}).write(project)
+        lift_memory_limit(store.connection)
         store.execute(f"UPDATE recorded_verdicts SET reasoning = NULL WHERE {OLD_REASONING}", kept_from=kept_from)

@@ -26,6 +26,7 @@ from judge_pipeline.project import Project
 from judge_pipeline.schema import TABLES
 from judge_pipeline.schema.table import identifier
 from judge_pipeline.traces.connections.copies import drop_copies
+from judge_pipeline.warehouse.memory import lift_memory_limit
 from judge_pipeline.warehouse.problems import Problem, report_problems
 from judge_pipeline.warehouse.publish import STORAGE_VERSION, read_warehouse, swap_in_snapshot
 from judge_pipeline.warehouse.rewriting import copy_database
@@ -77,6 +78,8 @@ def _scrub_everything(store: Store, project: Project, cleaner: Cleaner, history_
         _write_pages_again(project, cleaner)
     else:
         shutil.rmtree(project.state / "snapshots", ignore_errors=True)
+    # The database has its limit again once it is written anew.
+    lift_memory_limit(store.connection)
     scrub_tables(store, cleaner)
     if cleaner.patterns:
         # Lengths and what-if picks follow the redacted text.

@@ -35,7 +35,7 @@ def limit_memory(connection: duckdb.DuckDBPyConnection) -> None:
     ((text_bytes,),) = connection.execute(LARGEST_WEEK).fetchall()
     if text_bytes < LEAST_TEXT_BYTES or os.environ.get(NO_LIMIT_VARIABLE):
         return
-    connection.execute("RESET memory_limit")
+    lift_memory_limit(connection)
     machines_limit = "parse_formatted_bytes(current_setting('memory_limit'))"
     ((limit,),) = connection.execute(f"SELECT least(({NEEDED_BYTES}), {machines_limit})").fetchall()
     connection.execute(f"SET memory_limit = '{limit} bytes'")
@@ -43,9 +43,14 @@ def limit_memory(connection: duckdb.DuckDBPyConnection) -> None:
     connection.execute("SET disabled_compression_methods = 'fsst'")
 
 
+def lift_memory_limit(connection: duckdb.DuckDBPyConnection) -> None:
+    """An update of text needs this: DuckDB holds the old and the new text, and can put neither on disk."""
+    connection.execute("RESET memory_limit")
+
+
 @contextmanager
 def unlimited_memory(connection: duckdb.DuckDBPyConnection) -> Iterator[None]:
     """Lift the limit for work whose needs are not known, such as reading a user's file."""
-    connection.execute("RESET memory_limit")
+    lift_memory_limit(connection)
     yield
     limit_memory(connection)

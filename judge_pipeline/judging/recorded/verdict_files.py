@@ -20,6 +20,7 @@ from judge_pipeline.project import Project, input_files
 from judge_pipeline.redaction import redact
 from judge_pipeline.schema.judging import RECORDED_VERDICTS
 from judge_pipeline.schema.traces import VERDICT_FILES
+from judge_pipeline.warehouse.memory import unlimited_memory
 from judge_pipeline.warehouse.problems import Problem, report_problems
 from judge_pipeline.warehouse.rewriting import rewrite_column
 from judge_pipeline.warehouse.store import Store
@@ -45,7 +46,8 @@ def import_recorded_verdicts(store: Store, project: Project, trace_tables: Trace
         for each in imports:
             file_id = int(digest(each.name, each.version, _reading_settings(project, each), length=15), 16)
             if file_id not in known:
-                _import_file(store, project, each, file_id)
+                with unlimited_memory(store.connection):
+                    _import_file(store, project, each, file_id)
             advance(1)
     with store.transaction():
         # Gone files are forgotten last, so that a renamed file is known by its content.

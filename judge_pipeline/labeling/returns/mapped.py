@@ -11,6 +11,7 @@ from judge_pipeline.ingest.table_file import read_whole
 from judge_pipeline.labeling.returns.entries import IMPORT_COLUMNS
 from judge_pipeline.labeling.returns.records import LAYOUT, Record, read_records
 from judge_pipeline.project import Project
+from judge_pipeline.warehouse.memory import unlimited_memory
 from judge_pipeline.warehouse.store import Store
 
 MAPPED = Layout(
@@ -38,7 +39,10 @@ def mapped_records(store: Store, project: Project, wanted: Import) -> list[Recor
 
 
 def _labelled_rows(store: Store, project: Project, wanted: Import) -> list[Record]:
-    with open_import(store, project, wanted, _kind(project.settings, wanted)) as table:
+    with (
+        unlimited_memory(store.connection),
+        open_import(store, project, wanted, _kind(project.settings, wanted)) as table,
+    ):
         # Most rows of a wide table have no label, and a data frame or a database has its own words for that.
         cells = {"label": values.name(table.column("label"), values.MORE_NULL_WORDS)}
         for name in table.columns.keys() & set(MAPPED.known) - {"label"}:
