@@ -146,6 +146,8 @@ def connect(project: Project) -> duckdb.DuckDBPyConnection:
         connection.execute(SESSION)
         migrate(connection)
         connection.execute(VIEWS)
+        # The changes of a killed process are held in memory until they are written, and may not fit under the limit.
+        connection.execute("CHECKPOINT")
         limit_memory(connection)
     except BaseException:
         connection.close()

@@ -1,4 +1,4 @@
-"""The limit on memory must not stop an erasure or a redaction, nor push text to disk before it is redacted."""
+"""The limit on memory must stop no work, and push no text to disk before it is redacted."""
 
 import pytest
 
@@ -6,6 +6,7 @@ from judge_pipeline.judging.recorded import verdict_files
 from judge_pipeline.privacy import matching
 from judge_pipeline.privacy.erasing import mark_as_erased
 from judge_pipeline.privacy.scrubbing import scrub
+from judge_pipeline.traces.sample.pairs import pair_shadow_answers
 from judge_pipeline.warehouse import memory
 from judge_pipeline.warehouse.store import open_store
 from judge_pipeline_tests.traces.test_storing import limit_of
@@ -20,24 +21,60 @@ def small_limit(monkeypatch):
     monkeypatch.setattr(memory, "NEEDED_BYTES", f"SELECT {LIMIT}")
 
 
+def store_more_text_than_the_limit(project):
+    with open_store(project) as store:
+        store.execute(
+            """INSERT INTO traces BY NAME SELECT range::VARCHAR AS trace_id, $week AS week, false AS is_erased,
+                false AS is_pair, 1 AS batch, (range // 2)::VARCHAR AS request_id,
+                IF(range % 2, 'shadow', 'routed') AS arm, 'secret ' || repeat(md5(trace_id), 125) AS output
+            FROM range(40_000)""",
+            week=WEEK,
+        )
+        store.execute("INSERT INTO trace_sizes SELECT trace_id, week, strlen(output) FROM traces")
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("by_pattern", [False, True])
 def test_more_text_than_the_limit_is_taken_out(tmp_path, by_pattern):
     project = make_project(tmp_path, traces={"redact": ["secret"] * by_pattern})
-    with open_store(project) as store:
-        store.execute(
-            """INSERT INTO traces BY NAME SELECT range::VARCHAR AS trace_id, $week AS week, false AS is_erased,
-                'secret ' || repeat(md5(trace_id), 125) AS input FROM range(40_000)""",
-            week=WEEK,
-        )
-        store.execute("INSERT INTO trace_sizes SELECT trace_id, week, strlen(input) FROM traces")
+    store_more_text_than_the_limit(project)
     with open_store(project) as store:
         store.execute("SET threads = 2")
         if not by_pattern:
             mark_as_erased(store, project.settings, store.column("SELECT trace_id FROM traces"))
         scrub(store, project)
         assert limit_of(store) <= LIMIT
-        assert store.value("SELECT count(*) FROM traces WHERE input NOT LIKE 'secret%'") == 40_000
+        assert store.value("SELECT count(*) FROM traces WHERE output NOT LIKE 'secret%'") == 40_000
+
+
+@pytest.mark.slow
+def test_the_database_opens_after_a_large_erasure_was_killed(project):
+    store_more_text_than_the_limit(project)
+    with open_store(project) as store:
+        memory.lift_memory_limit(store.connection)
+        # Like a kill, this leaves the change in the log.
+        store.execute("SET checkpoint_threshold = '1TB'; PRAGMA disable_checkpoint_on_shutdown")
+        store.execute("UPDATE traces SET output = ''")
+    with open_store(project) as store:
+        assert store.value("SELECT max(output) FROM traces") == ""
+
+
+@pytest.mark.slow
+def test_more_text_than_the_limit_is_made_into_pairs(tmp_path):
+    better = {"kind": "pairwise", "question": "Which is better?", "judge": {"recorded": "tool"}}
+    project = make_project(tmp_path, criteria={"better": better})
+    store_more_text_than_the_limit(project)
+    with open_store(project) as store:
+        store.execute(
+            """SET threads = 2;
+            INSERT INTO trace_sample BY NAME SELECT week, trace_id, true AS paired FROM traces;
+            INSERT INTO traffic_batches BY NAME
+            SELECT week, batch, is_pair, true AS paired, count(*) AS n_traces, count(*) AS n_sampled
+            FROM traces GROUP BY ALL"""
+        )
+        pair_shadow_answers(store, project.settings, WEEK)
+        assert limit_of(store) <= LIMIT
+        assert store.value("SELECT count(*) FROM trace_sizes WHERE n_bytes > 8000") == 20_000
 
 
 @pytest.mark.parametrize(

@@ -44,7 +44,7 @@ def store_traces(store: Store, project: Project, rows: str) -> None:
     """Add the query's rows of the index to `traces`, unless they are there. Raises InputError."""
     unstored = f"FROM ({rows}) WHERE trace_key NOT IN (SELECT {key_of('trace_id')} FROM traces)"
     erased_ids = store.frame("SELECT trace_id FROM erased_traces").to_series()
-    _note_missing_sizes(store)
+    note_missing_sizes(store)
 
     def keep(traces: pl.DataFrame) -> None:
         # The memory has to be there before the text is.
@@ -55,7 +55,7 @@ def store_traces(store: Store, project: Project, rows: str) -> None:
     _copy_traces(store, project, unstored, erased_ids, keep)
 
 
-def _note_missing_sizes(store: Store) -> None:
+def note_missing_sizes(store: Store) -> None:
     """Measure the pairs that were made of stored answers, and all traces after an upgrade."""
     # By their places, DuckDB fetches the text of those rows alone.
     missing = "SELECT traces.rowid FROM traces ANTI JOIN trace_sizes USING (trace_id)"

@@ -3,6 +3,8 @@
 from datetime import date
 
 from judge_pipeline.config.settings import Settings
+from judge_pipeline.traces.files.storing import note_missing_sizes
+from judge_pipeline.warehouse.memory import unlimited_memory
 from judge_pipeline.warehouse.store import Store
 from judge_pipeline.warehouse.traffic_groups import GROUP_COLUMNS, OF_MADE_PAIRS
 
@@ -45,8 +47,10 @@ def pair_shadow_answers(store: Store, settings: Settings, week: date) -> None:
     is_wanted = any(criterion.grading.judges_pairs for criterion in settings.criteria.values())
     if not is_wanted and not store.value(f"SELECT count(*) {COUNTED_PAIRS}", week=week):
         return
-    with store.transaction():
+    # The join holds the text of all answers on one side.
+    with unlimited_memory(store.connection), store.transaction():
         store.execute(PAIRS, week=week)
         store.execute(f"DELETE {COUNTED_PAIRS}", week=week)
         store.execute(STORE_PAIRS)
         store.execute("DROP TABLE pairs")
+    note_missing_sizes(store)

@@ -18,6 +18,7 @@ WRITER = Writer(
     # A trace whose date was corrected leaves its week, and all that hangs on it follows.
     amends=(
         "traces",
+        "trace_sizes",
         "trace_sample",
         "traffic_batches",
         "latencies",
