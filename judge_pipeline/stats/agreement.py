@@ -161,17 +161,17 @@ class _Bootstrap:
     ) -> None:
         n_raters = tables[0][0].shape[1]
         imagined = [[one] + [rest] * (n_raters - 1) for one, rest in product(range(n_levels), repeat=2)]
-        rows, row_of_item = np.unique(
-            np.vstack([*(table for table, _ in tables), imagined]), axis=0, return_inverse=True
-        )
+        seen, row_of_item = np.unique(np.vstack([table for table, _ in tables]), axis=0, return_inverse=True)
+        rows = np.vstack([seen, imagined])
         self._patterns = Patterns(rows, n_levels, metric)
         self._n_items = np.array([len(table) for table, _ in tables])
-        *rows_of_tables, imagined_rows = np.split(row_of_item, self._n_items.cumsum())
+        rows_of_tables = np.split(row_of_item, self._n_items.cumsum()[:-1])
         counts = np.zeros((len(tables), len(rows)))
         for place, (table, item_weights) in enumerate(tables):
             given = np.ones(len(table)) if item_weights is None else item_weights
             counts[place] = np.bincount(rows_of_tables[place], given, len(rows)) * given.sum() / (given**2).sum()
-        prior = np.bincount(imagined_rows, minlength=len(rows)) * 2 / (n_levels - 1) / len(imagined)
+        prior = np.zeros(len(rows))
+        prior[len(seen) :] = 2 / (n_levels - 1) / len(imagined)
         drawn = rng.standard_gamma((counts + prior)[:, None], (len(tables), n_draws, len(rows)))
         # For each table, the weights as seen and then those of each draw. Each adds up to the table's items.
         weights = np.concatenate([counts[:, None], drawn], axis=1)
