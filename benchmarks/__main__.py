@@ -9,21 +9,21 @@ from benchmarks.timing import QUICK, ROOT
 
 
 class Sizes(NamedTuple):
-    """A benchmark's arguments for the figures in the docs, and for a quick look."""
+    """A benchmark's arguments for the figures in the docs, and for a quick look. None leaves it out of that."""
 
     full: str = ""
-    quick: str = "--quick"
+    quick: str | None = "--quick"
 
 
 BENCHMARKS = {
     "commands": Sizes(),
     "many_traces": Sizes(),
     "exports": Sizes(),
-    "many_groups": Sizes(),
-    "many_weeks": Sizes(),
+    "many_groups": Sizes(quick="--quick categories"),
+    "many_weeks": Sizes(quick=None),
     "throughput": Sizes(),
     "workers": Sizes(),
-    "kills": Sizes(),
+    "kills": Sizes("100", "1 judging"),
     "one_table": Sizes("200", "5"),
     "coverage": Sizes("600", "10"),
     "audit_design": Sizes("400", "5"),
@@ -31,8 +31,8 @@ BENCHMARKS = {
     "scores_and_pairs": Sizes("1000", "20"),
     "decisions": Sizes("1000", "20"),
     "what_if": Sizes("40", "1"),
-    "improve": Sizes("8", "1"),
-    "confidence": Sizes("10", "1"),
+    "improve": Sizes("8", None),
+    "confidence": Sizes("10", None),
     "questions": Sizes("", "1 1"),
     "failure_modes": Sizes("8", "1"),
     "reading": Sizes("16", "2 alone"),
@@ -46,6 +46,8 @@ def main() -> int:
     failed = []
     for name in [argument for argument in sys.argv[1:] if argument != "--quick"] or BENCHMARKS:
         arguments = BENCHMARKS[name].quick if QUICK else BENCHMARKS[name].full
+        if arguments is None:
+            continue
         print(f"\n## {name} {arguments}", flush=True)
         start = time.perf_counter()
         if subprocess.run([sys.executable, "-m", f"benchmarks.{name}", *arguments.split()], cwd=ROOT).returncode:

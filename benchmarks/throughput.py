@@ -52,7 +52,9 @@ def bare(address: str, n: int) -> float:
 
     async def work():
         for _ in queue:
-            await litellm.acompletion(MODEL, messages, response_format=reply_format(rubric), **settings)
+            await litellm.acompletion(
+                MODEL, messages, response_format=reply_format(rubric, with_confidence=True), **settings
+            )
 
     async def loop():
         await asyncio.gather(*(work() for _ in range(CONCURRENCY)))
