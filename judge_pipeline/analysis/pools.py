@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
 from judge_pipeline.analysis.groups import IMPORTED, Counts, GroupKey, TrafficGroup, total, traffic_of
-from judge_pipeline.schema.labeling import EXACT
 
 
 def with_pools(groups: Sequence[TrafficGroup], pool_names: Mapping[GroupKey, str]) -> list[TrafficGroup]:
@@ -13,8 +12,9 @@ def with_pools(groups: Sequence[TrafficGroup], pool_names: Mapping[GroupKey, str
     pools = defaultdict(list)
     for group in groups:
         name = pool_names.get(group.key)
-        # Imported labels were drawn from one model, and cannot speak for the others. Nor can exact verdicts.
-        if name and group.total("n_sampled") and not any(row.stratum in (IMPORTED, EXACT) for row in group.counts):
+        # Imported labels were drawn from one model, and cannot speak for the others.
+        has_imports = any(row.stratum == IMPORTED for row in group.counts)
+        if name and group.total("n_sampled") and not has_imports and not group.is_exact:
             pools[group.key._replace(model=name, logged_model=None)].append(group)
         else:
             result.append(group)
