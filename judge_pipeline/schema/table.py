@@ -30,9 +30,13 @@ class Table:
         return not self.fact and self.view is None
 
     def ddl(self, prefix: str = "") -> str:
-        name = f"{prefix}{self.name}"
         columns = ", ".join(f"{identifier(column.name)} {column.type}" for column in self.columns)
-        statements = [f"CREATE TABLE {name} ({columns})", f"COMMENT ON TABLE {name} IS {literal(self.description)}"]
+        return f"CREATE TABLE {prefix}{self.name} ({columns})"
+
+    def comments(self, prefix: str = "") -> str:
+        """Return the statements that describe it. They take five times as long as creating it."""
+        name = f"{prefix}{self.name}"
+        statements = [f"COMMENT ON TABLE {name} IS {literal(self.description)}"]
         statements += [
             f"COMMENT ON COLUMN {name}.{identifier(column.name)} IS {literal(column.description)}"
             for column in self.columns

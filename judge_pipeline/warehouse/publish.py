@@ -67,7 +67,9 @@ def _write_snapshot(store: Store, path: Path) -> None:
                 rows = f"FROM {table.name}"
                 if SHOWN_MODEL in table.columns:
                     rows = as_users_see(rows)
-                store.execute(f"{table.ddl('snapshot.')}; INSERT INTO snapshot.{table.name} BY NAME {rows}")
+                store.execute(table.ddl("snapshot."))
+                store.execute(table.comments("snapshot."))
+                store.execute(f"INSERT INTO snapshot.{table.name} BY NAME {rows}")
     store.execute("CHECKPOINT snapshot; DETACH snapshot")
 
 
