@@ -1,14 +1,16 @@
 """Find the rows of a CSV file by counting its quotes, which is many times faster than splitting them."""
 
 import codecs
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from judge_pipeline.ingest.extents import NEWLINE, Numbers, blocks_of_lines, places_of, skip_byte_order_mark
+from judge_pipeline.ingest.extents import NEWLINE, Block, Numbers, blocks_of_lines, places_of, skip_byte_order_mark
 from judge_pipeline.ingest.limits import MAX_LINE_CHARACTERS
+from judge_pipeline.ingest.threads import map_ahead
 
 QUOTE, RETURN = ord('"'), ord("\r")
 # In these, a byte that looks like a quote, a delimiter or a line end is one.
@@ -20,6 +22,13 @@ class Survey(NamedTuple):
     ends: Numbers
     # How many cells each row below the header has.
     widths: NDArray[np.int32]
+
+
+class MarkedBlock(NamedTuple):
+    place: int
+    content: NDArray[np.uint8]
+    # Where the content has its quotes, delimiters and line ends.
+    marks: Numbers
 
 
 def codec_of(encoding: str) -> str:
@@ -39,9 +48,8 @@ def survey_rows(path: Path, codec: str, delimiter: str, n_lines_above: int) -> S
             title = file.readline(MAX_LINE_CHARACTERS)
             if not (title.endswith(b"\n") and _is_plain_text(title, codec)):
                 return None
-        for place, block in blocks_of_lines(file, MAX_LINE_CHARACTERS):
-            lines = block if block.endswith(b"\n") else block + b"\n"
-            if not (_is_plain_text(lines, codec) and counter.add(place, lines)):
+        for marked in map_ahead(partial(_marked, codec, delimiter), blocks_of_lines(file, MAX_LINE_CHARACTERS)):
+            if marked is None or not counter.add(marked):
                 return None
         size = file.tell()
     if counter.is_quoted or not counter.ends:
@@ -50,6 +58,18 @@ def survey_rows(path: Path, codec: str, delimiter: str, n_lines_above: int) -> S
     if np.diff(ends, prepend=0).max() > MAX_LINE_CHARACTERS:
         return None
     return Survey(ends, np.diff(np.concatenate(counter.cells_before)).astype(np.int32))
+
+
+def _marked(codec: str, delimiter: str, block: Block) -> MarkedBlock | None:
+    """Return None unless the block is plain text."""
+    lines = block.lines if block.lines.endswith(b"\n") else block.lines + b"\n"
+    if not _is_plain_text(lines, codec):
+        return None
+    content = np.frombuffer(lines, np.uint8)
+    is_mark = content == ord(delimiter)
+    is_mark |= content == NEWLINE
+    is_mark |= content == QUOTE
+    return MarkedBlock(block.place, content, np.flatnonzero(is_mark))
 
 
 def _is_plain_text(lines: bytes, codec: str) -> bool:
@@ -66,7 +86,6 @@ class _Counter:
     """After an odd number of quotes, delimiters and line ends are part of a cell."""
 
     def __init__(self, delimiter: int) -> None:
-        self.delimiter = delimiter
         self.is_border = np.isin(np.arange(256), [delimiter, NEWLINE, RETURN, QUOTE])
         self.is_quoted = False
         self.n_cells = 0
@@ -74,13 +93,9 @@ class _Counter:
         self.ends: list[Numbers] = []
         self.cells_before: list[Numbers] = []
 
-    def add(self, place: int, lines: bytes) -> bool:
+    def add(self, block: MarkedBlock) -> bool:
         """Count a block. Return whether each of its quotes opens a cell, closes one or is doubled."""
-        content = np.frombuffer(lines, np.uint8)
-        is_mark = content == self.delimiter
-        is_mark |= content == NEWLINE
-        is_mark |= content == QUOTE
-        marks = np.flatnonzero(is_mark)
+        place, content, marks = block
         is_quote = content[marks] == QUOTE
         quoted_after = np.logical_xor.accumulate(is_quote) ^ self.is_quoted
         cell_ends = marks[~(is_quote | quoted_after)]

@@ -34,6 +34,13 @@ class Batch(NamedTuple):
         return Batch(self.rows[places], content, _bounds_of(np.diff(self.bounds)[places]))
 
 
+class Block(NamedTuple):
+    """Whole lines, and where they start in their file."""
+
+    place: int
+    lines: bytes
+
+
 class Extents(NamedTuple):
     first_row: int
     # Where each record starts in the file, and where the last one ends.
@@ -85,12 +92,12 @@ def skip_byte_order_mark(file: IO[bytes]) -> None:
         file.seek(0)
 
 
-def blocks_of_lines(file: IO[bytes], longest_line: int) -> Iterator[tuple[int, bytes]]:
-    """Yield the rest of a file in blocks of whole lines, each with its place. A line over the limit ends them."""
+def blocks_of_lines(file: IO[bytes], longest_line: int) -> Iterator[Block]:
+    """Yield the rest of a file. A line over the limit ends the blocks."""
     place = file.tell()
     while block := file.read(BLOCK_BYTES):
         block += file.readline(longest_line + 1)
-        yield place, block
+        yield Block(place, block)
         place += len(block)
         if not block.endswith(b"\n"):
             return

@@ -13,6 +13,7 @@ from judge_pipeline.hashing import digest
 from judge_pipeline.ingest.errors import passed_through_duckdb
 from judge_pipeline.ingest.extents import Batch, Extents, Numbers
 from judge_pipeline.ingest.row_lists import listed_rows
+from judge_pipeline.ingest.threads import map_ahead
 from judge_pipeline.warehouse.store import Store
 
 # So much is split once and held, which spares small files the import of Arrow's datasets.
@@ -50,8 +51,8 @@ class RecordSource:
 
     def _as_arrow(self, rows: Numbers) -> Any:
         def batches(columns: list[str]) -> Iterator[pa.RecordBatch]:
-            for batch in self.extents.batches(self.path, rows):
-                yield from self.split(batch, columns).to_batches()
+            for table in map_ahead(lambda batch: self.split(batch, columns), self.extents.batches(self.path, rows)):
+                yield from table.to_batches()
 
         if self.extents.sizes(rows).sum() <= HELD_BYTES:
             return pa.Table.from_batches(batches(self.schema.names), self.schema)
