@@ -66,6 +66,7 @@ class Experiment:
         self.comparison, self.design, self.confidence = comparison, design, confidence
         self._alone = cache(lambda week: design.findings([week], comparison))
         self._raw = cache(lambda week: design.raw_difference(week, comparison))
+        self._traffic = cache(lambda week: sum(map(traffic_of, sides_of(week, comparison))))
         self._falls = cache(self._find_falls)
 
     def row(self, weeks: Sequence[CalibratedWeek]) -> Row:
@@ -104,7 +105,7 @@ class Experiment:
         starts = []
         for n_weeks in range(len(weeks), 1, -1):
             so_far = tuple(weeks[:n_weeks])
-            starts += self._falls(so_far, tuple(week for week in found.weeks if week in so_far))
+            starts += self._falls(so_far, tuple(week for week in found.weeks if week.week <= so_far[-1].week))
         for start in dict.fromkeys(starts):
             since = self.design.findings([week for week in weeks if week.week >= start], self.comparison)
             if decide(since.weekly_looks(self.confidence), self.comparison.margin) != "non_inferior":
@@ -135,7 +136,7 @@ class Experiment:
         return start if is_below else None
 
     def _weekly_difference(self, week: CalibratedWeek, delta: RateDistribution) -> WeeklyDifference:
-        return WeeklyDifference(delta.value, delta.variance, sum(map(traffic_of, sides_of(week, self.comparison))))
+        return WeeklyDifference(delta.value, delta.variance, self._traffic(week))
 
 
 def _fall_note(fell_in: date | None) -> str | None:
