@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from benchmarks.timing import QUICK, ROUNDS, in_turns, print_header, print_row, run_parts, time_command
+from benchmarks.timing import QUICK, in_turns, print_header, print_row, run_parts, time_command
 from judge_pipeline.project import Project
 from judge_pipeline.warehouse.store import open_store
 from judge_pipeline.weeks import WEEK, last_complete_week
@@ -69,7 +69,7 @@ def _seconds_of_run(kept: Path) -> float:
 def weeks(folder: Path) -> None:
     live_through(folder)
     young, old = folder / str(YOUNG), folder / str(OLD)
-    early, late, ratio = in_turns(lambda: _seconds_of_run(young), lambda: _seconds_of_run(old), 2 * ROUNDS - 1)
+    early, late, ratio = in_turns(lambda: _seconds_of_run(young), lambda: _seconds_of_run(old))
     print_header("A weekly run", f"Week {YOUNG}, s", f"Week {OLD}, s", "Ratio")
     print_row("With a risk model and second looks", f"{early:.1f}", f"{late:.1f}", f"{ratio:.2f}")
 

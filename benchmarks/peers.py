@@ -13,6 +13,7 @@ import numpy as np
 import polars as pl
 
 from benchmarks.peer_methods import OURS, Method, Week, available_methods
+from benchmarks.timing import print_header
 from judge_pipeline.stats import corrected_rate
 from testbed.simulations.coverage import generator
 from testbed.simulations.public_data import DATA, judged_and_labelled
@@ -92,8 +93,9 @@ def columns(scores: list[Score], weeks: int) -> str:
     )
 
 
-def print_header(title: str, *names: str) -> None:
-    print(f"\n## {title}\n\n| {' | '.join(names)} |\n{'|---' * len(names)}|")
+def print_section(title: str, *names: str) -> None:
+    print(f"\n## {title}")
+    print_header(*names)
 
 
 SCORE_COLUMNS = ("Weeks a cell", "Coverage", "Worst cell", "Width", "Refused")
@@ -102,7 +104,7 @@ SCORE_COLUMNS = ("Weeks a cell", "Coverage", "Worst cell", "Width", "Refused")
 def print_coverage(suite: Suite, methods: list[Method], trials: int) -> None:
     cells = list(product(suite.populations, suite.label_counts))
     slow_weeks = max(trials // min(len(cells), 20), 1)
-    print_header(f"{suite.name}, {len(cells)} cells", "Method", *SCORE_COLUMNS)
+    print_section(f"{suite.name}, {len(cells)} cells", "Method", *SCORE_COLUMNS)
     # Few weeks make any worst cell look worse, so ours is shown under that handicap too.
     handicapped = OURS._replace(name="judge-pipeline, on the slow peers' weeks only", is_slow=True)
     for method in (*methods, handicapped):
@@ -126,7 +128,7 @@ def labels_needed(method: Method, suite: Suite, weeks: int) -> int | None:
 
 
 def print_labels_needed(suite: Suite, methods: list[Method], trials: int) -> None:
-    print_header(f"Labels for ±3 points: {suite.name}", "Method", "Labels", *SCORE_COLUMNS)
+    print_section(f"Labels for ±3 points: {suite.name}", "Method", "Labels", *SCORE_COLUMNS)
     for method in methods:
         in_search, in_check = (trials // 5, trials // 2) if method.is_slow else (trials, trials * 5)
         search_weeks, weeks = (max(total // len(suite.populations), 1) for total in (in_search, in_check))
@@ -154,7 +156,7 @@ def median_seconds(calls: dict[str, Callable[[], object]]) -> dict[str, float]:
 def print_times(methods: list[Method]) -> None:
     week = Week(*simulated(TIMED_WORLD).draw(generator("peers", "time")), TIMED_WORLD.n_labels)
     times = median_seconds({method.name: partial(method.at_defaults, week) for method in methods})
-    print_header("Time for one interval, at each method's defaults", "Method", "Milliseconds")
+    print_section("Time for one interval, at each method's defaults", "Method", "Milliseconds")
     for name, seconds in times.items():
         print(f"| {name} | {seconds * 1000:.3f} |")
     if "judgy" not in times:
@@ -162,7 +164,7 @@ def print_times(methods: list[Method]) -> None:
         return
     from judgy import estimate_success_rate
 
-    print_header("Speed beside judgy", "Labels drawn", "judgy, ms", "`corrected_rate`, ms", "Ratio")
+    print_section("Speed beside judgy", "Labels drawn", "judgy, ms", "`corrected_rate`, ms", "Ratio")
     for drawn in ("random", "by_label"):
         arrays = TIMED_WORLD.arrays(drawn, generator("peers", "time", drawn))
         theirs, ours = median_seconds(

@@ -1,5 +1,6 @@
 """Untidy weeks through the pipeline's own draw and analysis: python -m benchmarks.untidy [RUNS] [CASE]."""
 
+import math
 import sys
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
@@ -26,7 +27,9 @@ def main(runs: int, chosen: str) -> None:
     print(f"| Case | {' | '.join(kinds)} | Passes the gate | Said to fall |\n{'|---' * (len(kinds) + 3)}|")
     with ProcessPoolExecutor(mp_context=get_context("spawn")) as pool:
         for case in (case for case in [*CASES, HEALTHY] if chosen in case.name):
-            outcomes = list(pool.map(partial(_run_named, case.name), range(runs)))
+            # The healthy project is published every week, which takes as long as all the other cases together.
+            n_runs = math.ceil(runs / 2) if case is HEALTHY else runs
+            outcomes = list(pool.map(partial(_run_named, case.name), range(n_runs)))
             fell = np.mean([each.fell for each in outcomes])
             if case is HEALTHY:
                 weeks = [stages for each in outcomes for stages in each.warnings]

@@ -7,12 +7,11 @@ from statistics import median
 
 from benchmarks.fake_judge import fake_judge
 from benchmarks.throughput import bare, ours
-from benchmarks.timing import QUICK, print_header, print_row
+from benchmarks.timing import QUICK, ROUNDS, print_header, print_row
 from judge_pipeline.garbage import collect_garbage_seldom
 from judge_pipeline.judging.llm.cluster import local_cluster
 
 CALLS = 1500
-ROUNDS = 1 if QUICK else 7
 IN_FLIGHT = (32,) if QUICK else (32, 128)
 
 
