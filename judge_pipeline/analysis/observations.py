@@ -218,9 +218,8 @@ def build_observations(calibrations: Calibrations) -> None:
         for name in dict.fromkeys(["category", *settings.slices]):
             _count_by_slice(store, name, weeks, scales)
         weights = weigh_labels(calibrations, weeks)
-        store.connection.register("label_weights", weights.labels.to_arrow())
-        store.execute(f"INSERT INTO observations BY NAME {WEIGHTED}", scales=scales)
-        store.connection.unregister("label_weights")
+        with store.view("label_weights", weights.labels):
+            store.execute(f"INSERT INTO observations BY NAME {WEIGHTED}", scales=scales)
         store.append(OBSERVATIONS, weights.stand_ins)
         store.execute(f"INSERT INTO other_observations BY NAME {NOT_IN_FORCE}")
         store.execute("DROP TABLE new_observations")

@@ -16,6 +16,7 @@ from judge_pipeline.defs.schedule import is_due
 from judge_pipeline.defs.tags import CATCHING_UP
 from judge_pipeline.defs.week_choice import WEEKS_FOR_FURTHER_SHEETS
 from judge_pipeline.errors import InputError
+from judge_pipeline.files import version_of
 from judge_pipeline.hashing import digest
 from judge_pipeline.judging.batches.collecting import is_still_running
 from judge_pipeline.judging.batches.ledger import Batch, batches_of, weeks_with_batches
@@ -251,8 +252,7 @@ def _reason_to_wait(project: Project, paths: Sequence[Path]) -> str | None:
 
 
 def _digest_of(paths: Sequence[Path]) -> str:
-    statuses = {str(path): path.stat() for path in paths}
-    return digest([(name, status.st_size, status.st_mtime_ns) for name, status in statuses.items()])
+    return digest([(str(path), *version_of(path)) for path in paths])
 
 
 def _changed_at(path: Path) -> float:

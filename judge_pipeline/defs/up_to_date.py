@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from judge_pipeline.config.judges import Judge
 from judge_pipeline.errors import InputError
-from judge_pipeline.files import write_whole
+from judge_pipeline.files import Version, version_of, write_whole
 from judge_pipeline.hashing import code_digest, digest
 from judge_pipeline.ingest.files import clear_scratch
 from judge_pipeline.judging.specs import resolve
@@ -19,7 +19,6 @@ from judge_pipeline.warehouse.store import Store, locked, open_store
 from judge_pipeline.weeks import today
 
 # A file's size and the time of its last change.
-Version = tuple[int, int]
 
 # What the next run would try again: judging that failed or met its budget, batches, and files that could not be read.
 LEFT_TO_DO = """
@@ -119,8 +118,7 @@ def _judges_recipes(project: Project) -> Iterator[str]:
 
 
 def _versions(project: Project, paths: list[Path]) -> dict[str, Version]:
-    statuses = {project.name_of(path): path.stat() for path in paths if path.exists()}
-    return {name: (status.st_size, status.st_mtime_ns) for name, status in statuses.items()}
+    return {project.name_of(path): version_of(path) for path in paths if path.exists()}
 
 
 def _mark(project: Project) -> Path:

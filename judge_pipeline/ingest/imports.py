@@ -11,6 +11,7 @@ from typing import NamedTuple
 from judge_pipeline.config.imports import ImportMapping, Imports
 from judge_pipeline.config.section import encoding_of
 from judge_pipeline.config.settings import fold
+from judge_pipeline.files import version_of
 from judge_pipeline.ingest.errors import EmptyFileError, UnreadableFileError, explained_errors
 from judge_pipeline.ingest.files import open_file, scratch_folder
 from judge_pipeline.ingest.layout import Layout, shown_names
@@ -75,8 +76,7 @@ class Import(NamedTuple):
 
 def file_import(project: Project, path: Path, mapping: ImportMapping, encodings: dict[str, str]) -> Import:
     name = project.name_of(path)
-    status = path.stat()
-    return Import(name, (status.st_size, status.st_mtime_ns), mapping, path, encoding_of(name, encodings))
+    return Import(name, version_of(path), mapping, path, encoding_of(name, encodings))
 
 
 def list_imports(

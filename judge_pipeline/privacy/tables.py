@@ -34,15 +34,13 @@ EXAMPLE_TEXTS = ("input", "output", "reference", "context", "note")
 
 def scrub_tables(store: Store, cleaner: Cleaner) -> None:
     ids = pl.DataFrame({"trace_id": list(cleaner.trace_ids)}, {"trace_id": pl.String})
-    store.connection.register("erased_ids", ids.to_arrow())
-    with store.transaction():
+    with store.view("erased_ids", ids), store.transaction():
         for table, column in _stored_columns(store):
             if column.is_private or column.name == "is_erased":
                 _erase(store, cleaner, table, column)
             if cleaner.patterns and (change := _redaction(cleaner, column)):
                 rewrite_column(store, table.name, column.name, change)
         forget_slice_values(store)
-    store.connection.unregister("erased_ids")
 
 
 def _stored_columns(store: Store) -> Iterator[tuple[Table, Column]]:

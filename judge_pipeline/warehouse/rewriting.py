@@ -23,9 +23,9 @@ def rewrite_column(store: Store, table: str, column: str, change: Callable[[str]
         )
         changes = [(place, new) for place, old in found if (new := change(old)) != old]
         if changes:
-            store.connection.register("changes", pl.DataFrame(changes, ["place", "new"], orient="row").to_arrow())
-            store.execute(f"UPDATE {table} SET {name} = changes.new FROM changes WHERE {table}.rowid = changes.place")
-            store.connection.unregister("changes")
+            update = f"UPDATE {table} SET {name} = changes.new FROM changes WHERE {table}.rowid = changes.place"
+            with store.view("changes", pl.DataFrame(changes, ["place", "new"], orient="row")):
+                store.execute(update)
             n_changed += len(changes)
     return n_changed
 

@@ -61,9 +61,29 @@ class Store:
 
         if len(rows):
             frame = rows if isinstance(rows, pl.DataFrame) else pl.DataFrame(rows, infer_schema_length=None)
-            self.connection.register("new_rows", frame.to_arrow())
-            self.execute(f"INSERT INTO {table.name} BY NAME FROM new_rows")
-            self.connection.unregister("new_rows")
+            with self.view("new_rows", frame):
+                self.execute(f"INSERT INTO {table.name} BY NAME FROM new_rows")
+
+    def append_large(self, table_name: str, frame: "pl.DataFrame") -> None:
+        """A transaction holds on to every view that it has read, so these rows go in a stream, which ends up empty."""
+        import pyarrow  # type: ignore[import-untyped, unused-ignore]
+
+        rows = frame.to_arrow()
+        stream = pyarrow.RecordBatchReader.from_batches(rows.schema, iter(rows.to_batches()))
+        self.connection.register("streamed", stream)
+        self.execute(f"INSERT INTO {table_name} BY NAME FROM streamed")
+        self.connection.unregister("streamed")
+
+    @contextmanager
+    def view(self, name: str, frame: "pl.DataFrame") -> Iterator[None]:
+        """Let the queries in the block read a frame under this name."""
+        self.connection.register(name, frame.to_arrow())
+        try:
+            yield
+        finally:
+            # A transaction that has failed refuses this too, and its rollback drops the view.
+            with suppress(duckdb.Error):
+                self.connection.unregister(name)
 
     def replace(self, table: Table, rows: Rows, where: str = "true", **parameters: Any) -> None:
         with self.transaction():

@@ -16,17 +16,16 @@ from testbed.projects import WEEK, WEEKS, draw_week, make_project, write_traces
 KILLED_DRAW = f"""
 import datetime, os, pathlib, signal, sys
 from judge_pipeline.project import Project
-from judge_pipeline.traces.files import storing
-from judge_pipeline.warehouse.store import open_store
+from judge_pipeline.warehouse.store import Store, open_store
 from testbed.projects import draw_week
 
-def insert_and_die(store, table, frame, insert=storing.insert_frame):
+def insert_and_die(store, table, frame, insert=Store.append_large):
     store.execute("SET memory_limit = '24MB'")
     insert(store, table, frame)
     if store.value("SELECT count(*) FROM traces") >= 3000:
         os.kill(os.getpid(), signal.SIGKILL)
 
-storing.insert_frame = insert_and_die
+Store.append_large = insert_and_die
 project = Project(pathlib.Path(sys.argv[1]))
 with open_store(project) as store:
     draw_week(store, project, {WEEK!r})

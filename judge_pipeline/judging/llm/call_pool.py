@@ -109,12 +109,11 @@ class CallPool:
         if not questions:
             return {}
         wanted = pl.DataFrame([(key.request, key.trace_id) for key in questions], ["request", "trace_id"], orient="row")
-        self._store.connection.register("wanted_calls", wanted.to_arrow())
-        rows = self._store.rows("""
-            SELECT request, trace_id, "order", take, finish_reason, raw_reply, logprobs
-            FROM judge_calls SEMI JOIN wanted_calls USING (request, trace_id)
-        """)
-        self._store.connection.unregister("wanted_calls")
+        with self._store.view("wanted_calls", wanted):
+            rows = self._store.rows("""
+                SELECT request, trace_id, "order", take, finish_reason, raw_reply, logprobs
+                FROM judge_calls SEMI JOIN wanted_calls USING (request, trace_id)
+            """)
         calls = {CallKey(*(row[name] for name in CallKey._fields)): row for row in rows}
         return {key: call for key, call in calls.items() if key in questions}
 

@@ -75,11 +75,8 @@ def _langfuse_verdicts(store: Store, project: Project, wanted: Import) -> Iterat
     frame = pl.DataFrame(cells, {"row": pl.Int64} | dict.fromkeys(["fault", *names], pl.String), orient="row")
     # Of a trace's scores the latest counts, wherever it stands in the file.
     latest = frame.unique(["trace_id", "criterion", "fault"], keep="last")
-    store.connection.register("scores", latest.rename({name: f"own_{name}" for name in names}).to_arrow())
-    try:
+    with store.view("scores", latest.rename({name: f"own_{name}" for name in names})):
         yield InputTable("FROM scores", {}, {name: SourceColumn(identifier(f"own_{name}")) for name in names})
-    finally:
-        store.connection.unregister("scores")
 
 
 def _text(value: object) -> str | None:

@@ -19,7 +19,6 @@ from judge_pipeline.project import Project
 from judge_pipeline.traces.files.open_source import ANY_TABLE, as_traces, open_source
 from judge_pipeline.traces.files.sources import SourceFile
 from judge_pipeline.traces.files.traits import traits_of_columns, traits_of_values
-from judge_pipeline.traces.frames import as_view
 from judge_pipeline.warehouse.store import Store
 
 # So much is held in memory at once.
@@ -138,7 +137,7 @@ def _open(store: Store, project: Project, members: list[Member], on_spans: SpanL
         return
     options = first.source.options
     files = {each.file_id: each.small for each in members if each.small}
-    with scratch_folder(project) as scratch, explained_errors(), as_view(store, "places", _places(files)):
+    with scratch_folder(project) as scratch, explained_errors(), store.view("places", _places(files)):
         table = bundled_table(store, list(files.values()), scratch)
         # The spans of a tool's export are put together file by file.
         if format_of(table, options):

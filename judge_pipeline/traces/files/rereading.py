@@ -17,7 +17,6 @@ from judge_pipeline.project import Project
 from judge_pipeline.traces.files.bundles import Bundle, Failure, read_sources
 from judge_pipeline.traces.files.sources import SourceFile, list_sources
 from judge_pipeline.traces.files.split_traces import joined_sources
-from judge_pipeline.traces.frames import as_view, insert_frame
 from judge_pipeline.warehouse.store import CONNECTION_CONFIG, Store
 
 Selection = Callable[[InputTable], tuple[str, dict[str, Any]]]
@@ -35,7 +34,7 @@ BY_GATEWAY_ID = f"""REPLACE (
 
 def read_again(store: Store, project: Project, rows: str, target: str, selection: Selection) -> None:
     """Insert the selected columns of the query's rows of the index into a table. Raises InputError."""
-    read_batches(store, project, rows, selection, partial(insert_frame, store, target))
+    read_batches(store, project, rows, selection, partial(store.append_large, target))
 
 
 def read_batches(
@@ -47,7 +46,7 @@ def read_batches(
         return
     sources = _sources_of(store, project, wanted)
     n_unread = Counter(dict(wanted["file_id"].value_counts().iter_rows()))
-    with _open_reader(project) as reader, as_view(reader, "wanted", wanted):
+    with _open_reader(project) as reader, reader.view("wanted", wanted):
         read = partial(_batches, reader, selection)
         with closing(read_sources(reader, project, sources, read, "Reading the text of traces")) as batches:
             for batch in batches:

@@ -14,6 +14,7 @@ import duckdb
 from judge_pipeline.config.reading import ReadOptions
 from judge_pipeline.config.section import encoding_of
 from judge_pipeline.config.traces import TraceSource
+from judge_pipeline.files import version_of
 from judge_pipeline.hashing import digest
 from judge_pipeline.ingest.errors import EmptyFileError, UnreadableFileError
 from judge_pipeline.project import Project, files_at, input_files
@@ -142,7 +143,7 @@ def _local_files(project: Project, source: TraceSource, options: ReadOptions) ->
     if source.query:
         if not place.is_file():
             raise UnreadableFileError("there is no such database. Check `traces.sources` in pipeline.yaml.")
-        version = [_version(each) for each in (place, Path(f"{place}.wal")) if each.exists()]
+        version = [version_of(each) for each in (place, Path(f"{place}.wal")) if each.exists()]
         name = f"{project.name_of(place)} (query {digest(source.query, length=6)})"
         yield SourceFile(name, version, options, partial(_run_query, place, source.query))
         return
@@ -153,16 +154,11 @@ def _files(project: Project, paths: list[Path], options: ReadOptions) -> Iterato
     for path in paths:
         # An exporter may rename or remove a file at any moment.
         with suppress(FileNotFoundError):
-            yield SourceFile(project.name_of(path), _version(path), options, partial(_in_place, path), path=path)
+            yield SourceFile(project.name_of(path), version_of(path), options, partial(_in_place, path), path=path)
 
 
 def _in_place(path: Path, _: Path) -> Path:
     return path
-
-
-def _version(path: Path) -> tuple[int, int]:
-    status = path.stat()
-    return status.st_size, status.st_mtime_ns
 
 
 def _run_query(database: Path, query: str, scratch: Path) -> Path:

@@ -22,7 +22,6 @@ from judge_pipeline.schema.shared import OWN_GROUP_KEY
 from judge_pipeline.schema.traces import TRACES
 from judge_pipeline.traces.files.rereading import read_batches
 from judge_pipeline.traces.files.stored_text import MAY_BE_UNREADABLE, as_stored
-from judge_pipeline.traces.frames import insert_frame
 from judge_pipeline.warehouse.memory import limit_memory, unlimited_memory
 from judge_pipeline.warehouse.store import Store
 from judge_pipeline.warehouse.traffic_groups import alike
@@ -48,9 +47,9 @@ def store_traces(store: Store, project: Project, rows: str) -> None:
 
     def keep(traces: pl.DataFrame) -> None:
         # The memory has to be there before the text is.
-        insert_frame(store, "trace_sizes", traces.select("trace_id", "week", "n_bytes"))
+        store.append_large("trace_sizes", traces.select("trace_id", "week", "n_bytes"))
         limit_memory(store.connection)
-        insert_frame(store, "traces", traces.drop("n_bytes"))
+        store.append_large("traces", traces.drop("n_bytes"))
 
     _copy_traces(store, project, unstored, erased_ids, keep)
 
@@ -68,7 +67,7 @@ def note_missing_sizes(store: Store) -> None:
 def load_traces(store: Store, project: Project, rows: str, name: str) -> None:
     """Make a temporary table of the query's rows of the index, as they would be stored. Raises InputError."""
     store.execute(f"CREATE OR REPLACE TEMP TABLE {name} AS SELECT *, 0::BIGINT AS n_bytes FROM traces LIMIT 0")
-    _copy_traces(store, project, rows, pl.Series(dtype=pl.String), partial(insert_frame, store, name))
+    _copy_traces(store, project, rows, pl.Series(dtype=pl.String), partial(store.append_large, name))
 
 
 def share_with_stored_text(store: Store, project: Project, rows: str) -> float:

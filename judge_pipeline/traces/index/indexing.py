@@ -26,7 +26,6 @@ from judge_pipeline.traces.files.bundles import Bundle, read_sources
 from judge_pipeline.traces.files.own_calls import is_own_call
 from judge_pipeline.traces.files.sources import SourceFile, list_sources
 from judge_pipeline.traces.files.split_traces import find_split_traces, joined_sources, note_parts
-from judge_pipeline.traces.frames import as_view
 from judge_pipeline.traces.index.call_ids import separate_reused_ids
 from judge_pipeline.traces.index.failures import forget_failures, set_failures_apart
 from judge_pipeline.traces.sample.placing import has_unplaced_files
@@ -106,7 +105,7 @@ def _file_id(project: Project, source_file: SourceFile) -> int:
 def _forget(store: Store, files: list[Row]) -> None:
     of_files = "file_id IN (SELECT file_id FROM gone)"
     gone = pl.DataFrame(files, {"file": pl.String, "file_id": pl.Int64})
-    with as_view(store, "gone", gone), store.transaction():
+    with store.view("gone", gone), store.transaction():
         store.execute("DELETE FROM trace_files WHERE file IN (SELECT file FROM gone)")
         store.execute("DELETE FROM rejected_rows WHERE stage = $stage AND file IN (SELECT file FROM gone)", stage=STAGE)
         for table in ("trace_file_days", "trace_index", "trace_parts"):

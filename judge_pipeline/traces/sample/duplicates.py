@@ -36,8 +36,8 @@ def find_spare_copies(store: Store, project: Project, rows: str) -> list[Problem
     # Sorting the keys finds repeats in a third of the time that grouping them takes.
     keys = np.sort(store.connection.execute(f"SELECT trace_key FROM ({rows})").fetchnumpy()["trace_key"])
     repeated_keys = keys[1:][keys[1:] == keys[:-1]]
-    store.connection.register("repeated_keys", pl.DataFrame({"trace_key": repeated_keys}).to_arrow())
-    read_again(store, project, f"FROM ({rows}) SEMI JOIN repeated_keys USING (trace_key)", "copies", _digests)
+    with store.view("repeated_keys", pl.DataFrame({"trace_key": repeated_keys})):
+        read_again(store, project, f"FROM ({rows}) SEMI JOIN repeated_keys USING (trace_key)", "copies", _digests)
     store.execute(
         """CREATE OR REPLACE TEMP TABLE spare_copies AS
         SELECT file_id, row FROM copies JOIN trace_files USING (file_id)
@@ -45,7 +45,6 @@ def find_spare_copies(store: Store, project: Project, rows: str) -> list[Problem
     )
     conflicts = _conflicts(store, n_ids=len(keys) - len(repeated_keys))
     store.execute("DROP TABLE copies")
-    store.connection.unregister("repeated_keys")
     return conflicts
 
 
