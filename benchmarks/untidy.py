@@ -27,7 +27,7 @@ def main(runs: int, chosen: str) -> None:
     print(f"| Case | {' | '.join(kinds)} | Passes the gate | Said to fall |\n{'|---' * (len(kinds) + 3)}|")
     with ProcessPoolExecutor(mp_context=get_context("spawn")) as pool:
         for case in (case for case in [*CASES, HEALTHY] if chosen in case.name):
-            # The healthy project is published every week, which takes as long as all the other cases together.
+            # The healthy project is published every week, and the others only once, so it gets fewer runs.
             n_runs = math.ceil(runs / 2) if case is HEALTHY else runs
             outcomes = list(pool.map(partial(_run_named, case.name), range(n_runs)))
             fell = np.mean([each.fell for each in outcomes])

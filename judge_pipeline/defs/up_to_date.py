@@ -18,8 +18,6 @@ from judge_pipeline.traces.files.sources import list_sources
 from judge_pipeline.warehouse.store import Store, locked, open_store
 from judge_pipeline.weeks import today
 
-# A file's size and the time of its last change.
-
 # What the next run would try again: judging that failed or met its budget, batches, and files that could not be read.
 LEFT_TO_DO = """
 SELECT (SELECT count(*) FROM problems WHERE severity <> 'warning' OR stage LIKE 'judging%' OR stage LIKE 'batches%')
