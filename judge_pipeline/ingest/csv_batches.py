@@ -5,12 +5,15 @@ import io
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 
 import numpy as np
 import polars as pl
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from judge_pipeline.files import Version, version_of
+from judge_pipeline.ingest.errors import changed_meanwhile
 from judge_pipeline.ingest.extents import Batch
 from judge_pipeline.ingest.grid import cells_schema, filled_rows, staged_frame, staged_row, without_empty_end
 
@@ -20,6 +23,9 @@ NO_SPACE = r"[^\s\x1c-\x1f]"
 
 @dataclass
 class Splitter:
+    path: Path
+    # The version of the file that was surveyed.
+    version: Version
     header: list[str]
     delimiter: str
     codec: str
@@ -44,6 +50,15 @@ class Splitter:
         return [f"c{position}" for position in range(usual_width)]
 
     def split(self, batch: Batch, columns: list[str]) -> pa.Table:
+        """A file that was exported again since its survey is cut in the wrong places, which a reader may refuse."""
+        try:
+            return self._split(batch, columns)
+        except (pl.exceptions.PolarsError, csv.Error, ValueError):
+            if version_of(self.path) != self.version:
+                raise changed_meanwhile() from None
+            raise
+
+    def _split(self, batch: Batch, columns: list[str]) -> pa.Table:
         frame = self._plain_rows(batch, columns)
         if len(frame) < len(batch.rows):
             others = batch.only(~np.isin(batch.rows, frame["row"].to_numpy()))

@@ -10,6 +10,7 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import NamedTuple
 
+from judge_pipeline.files import version_of
 from judge_pipeline.ingest.errors import EmptyFileError, UnreadableFileError
 from judge_pipeline.ingest.grid import Grid, GridFile, cell_columns, header_rank, without_empty_end
 from judge_pipeline.ingest.limits import MAX_CELL_CHARACTERS, MAX_LINE_CHARACTERS, MAX_TITLE_ROWS
@@ -46,6 +47,7 @@ class DelimitedFile(GridFile):
         from judge_pipeline.ingest.extents import Extents
         from judge_pipeline.ingest.streaming import RecordSource
 
+        version = version_of(self.path)
         (grid,) = self.grids()
         columns = cell_columns(without_empty_end(grid.header), self.layout)
         delimiter, n_lines_above = self.header.delimiter, self.header.n_lines_above
@@ -61,7 +63,9 @@ class DelimitedFile(GridFile):
         if example is None:
             raise EmptyFileError
         extents = Extents(grid.header_row + 1, survey.ends)
-        splitter = Splitter(grid.header, delimiter, codec, extents.first_row, survey.widths, example)
+        splitter = Splitter(
+            self.path, version, grid.header, delimiter, codec, extents.first_row, survey.widths, example
+        )
         source = RecordSource(store, self.path, scratch, extents, splitter.schema, splitter.split)
         return InputTable("FROM source_rows", {}, columns, localised=True, source=source)
 

@@ -149,6 +149,17 @@ def test_a_file_that_is_cut_while_it_is_open_is_tried_again(store, tmp_path):
     assert not raised.value.lasting
 
 
+@pytest.mark.parametrize("row", ['1,"two\nlines",3\n', "1,2,3,4,5\n"])
+def test_a_csv_file_that_is_exported_again_while_it_is_open_is_tried_again(store, tmp_path, row):
+    path = tmp_path / "a.csv"
+    path.write_text("a,b,c\n" + "one,two,three\n" * 30)
+    opened = open_file(path, "file", LAYOUT, "utf-8").table(store, tmp_path)
+    path.write_text("a,b,c\n" + row * 60)
+    with pytest.raises(UnreadableFileError, match="changed while") as raised, explained_errors():
+        rows_of(store, opened)
+    assert not raised.value.lasting
+
+
 @pytest.mark.parametrize("kind", ["csv", "ndjson"])
 def test_a_window_function_sees_the_whole_file_when_a_sample_is_read_again(store, project, kind):
     columns = {
