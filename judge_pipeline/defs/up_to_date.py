@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from judge_pipeline.config.judges import Judge
+from judge_pipeline.defs.home import dagster_home
 from judge_pipeline.errors import InputError
 from judge_pipeline.files import Version, version_of, write_whole
 from judge_pipeline.hashing import code_digest, digest
@@ -40,6 +41,8 @@ def run_if_needed(project: Project) -> date | None:
         if inputs and (week := _week_up_to_date(project, inputs)):
             # A command that was killed while it read a file has changed nothing else.
             clear_scratch(project)
+            # Dagster's services need this folder, and whoever deletes it is told that a run makes it again.
+            dagster_home(project)
             print("Nothing has changed since the last run.", file=sys.stderr)
             return week
         from judge_pipeline.defs.launch import run_pipeline

@@ -114,6 +114,13 @@ def test_the_working_copy_that_a_killed_command_left_is_removed_all_the_same(fin
     assert not copy.exists()
 
 
+def test_a_deleted_dagster_folder_is_made_again_all_the_same(finished, monkeypatch):
+    home = finished.state / "dagster"
+    shutil.rmtree(home, ignore_errors=True)
+    assert not is_run(finished, monkeypatch)
+    assert "telemetry: {enabled: false}" in (home / "dagster.yaml").read_text()
+
+
 def test_judging_that_failed_is_tried_again(tmp_path, monkeypatch):
     project = make_project(tmp_path, **SETTINGS)
     (tmp_path / "own.py").write_text("def check(trace):\n    return 1 / (not trace['trace_id'].endswith('-7')) > 0\n")
