@@ -8,7 +8,7 @@ import pytest
 from judge_pipeline.defs import launch, up_to_date
 from judge_pipeline.project import Project
 from judge_pipeline.warehouse.store import open_store
-from testbed.projects import WEEK, WEEKS, criterion, fill_sheets, make_project, rate, run_week, write_traces
+from testbed.projects import WEEK, WEEKS, criterion, fill_sheets, make_project, problems, rate, run_week, write_traces
 
 CHECK = "def check(trace):\n    return 'right' in trace['output']\n"
 SETTINGS = {"criteria": {"correct": criterion(), "coded": criterion(check="own:check")}}
@@ -119,6 +119,17 @@ def test_a_deleted_dagster_folder_is_made_again_all_the_same(finished, monkeypat
     shutil.rmtree(home, ignore_errors=True)
     assert not is_run(finished, monkeypatch)
     assert "telemetry: {enabled: false}" in (home / "dagster.yaml").read_text()
+
+
+def test_a_file_that_could_not_be_cleaned_is_tried_again(finished, monkeypatch, cli):
+    hidden_copy = shutil.copy(first_sheet(finished), finished.labels / ".sheet.csv.swp")
+    assert cli(finished, "erase", "--where", "model = 'small'", "--yes").code == 1
+    assert is_run(finished, monkeypatch, quick_run)
+    assert "Clean or remove it" in problems(finished)
+    hidden_copy.unlink()
+    assert is_run(finished, monkeypatch, quick_run)
+    assert "Clean or remove it" not in problems(finished)
+    assert not is_run(finished, monkeypatch)
 
 
 def test_judging_that_failed_is_tried_again(tmp_path, monkeypatch):
