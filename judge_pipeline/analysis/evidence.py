@@ -1,4 +1,4 @@
-"""Load the counts behind the estimates, a week at a time and only when asked."""
+"""Load the counts behind the estimates, a few weeks at a time and only when asked."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -38,7 +38,14 @@ FROM calibration_cells GROUP BY week, batch HAVING sum(n_issued) > 0 ORDER BY we
 """
 COUNTED_COLUMNS = [name for name in Counts._fields if name not in ("nudge", "member")]
 KEY_COLUMNS = ("batch", *GROUP_KEY)
-OWNER = ("criterion", "judge_version", *KEY_COLUMNS)
+# A query costs more than the counts of a small week, so neighbouring weeks are read together up to about so many rows.
+ROWS_AT_ONCE = 5000
+READ_TOGETHER = f"""
+SELECT list(week) FROM (
+    SELECT week, sum(count(*)) OVER (ORDER BY week DESC) // {ROWS_AT_ONCE} AS part FROM {{cells}} GROUP BY week
+) GROUP BY part
+"""
+OWNER = ("week", "criterion", "judge_version", *KEY_COLUMNS)
 INCOMPLETE_WEEKS = "SELECT week FROM drawn_weeks WHERE NOT is_complete"
 LATENCIES = f"""
 FROM latencies WHERE {{in_weeks}}
@@ -46,6 +53,9 @@ UNION ALL BY NAME
 SELECT week, batch, {GROUP_COLUMNS}, list(round(latency_ms)::BIGINT) AS latency_ms, list(1) AS n_traces
 FROM waiting_traces WHERE {{in_weeks}} AND latency_ms IS NOT NULL GROUP BY ALL
 """
+
+# By week, criterion, judge version and group.
+CountsByOwner = dict[tuple[date, str, str, GroupKey], list[Counts]]
 
 
 class Versions(NamedTuple):
@@ -160,16 +170,22 @@ class Evidence:
             if each <= week and criterion in versions and versions[criterion].rubric_version == rubric
         ]
 
-    def _load_counts(self, week: date) -> dict[tuple[str, str, GroupKey], list[Counts]]:
+    @cached_property
+    def _read_together(self) -> dict[date, tuple[date, ...]]:
+        parts = self.store.column(READ_TOGETHER.format(cells=self._cells))
+        return {week: tuple(weeks) for weeks in parts for week in weeks}
+
+    def _load_counts(self, weeks: Sequence[date]) -> CountsByOwner:
         """A wide project has a million rows a week, so they come as columns, and a group's key is made once."""
-        cells = self.store.frame(f"FROM {self._cells} WHERE week = $week AND stratum <> 'by_label'", week=week)
+        cells = self.store.frame(f"FROM {self._cells} WHERE {in_weeks(weeks)} AND stratum <> 'by_label'")
         # DuckDB takes longer to plan a sort by so many columns than to read a small week.
         cells = cells.sort(*OWNER, *COUNTED_COLUMNS)
         rows = map(Counts, *(cells[name].to_list() for name in COUNTED_COLUMNS))
         key_of = cache(lambda *values: self.key_of(dict(zip(KEY_COLUMNS, values, strict=True))))
-        counts: dict[tuple[str, str, GroupKey], list[Counts]] = defaultdict(list)
-        for criterion, judge_version, *key, n_rows in cells.group_by(OWNER, maintain_order=True).len().iter_rows():
-            counts[criterion, judge_version, key_of(*key)] += islice(rows, n_rows)
+        owners = cells.group_by(OWNER, maintain_order=True).len()
+        counts: CountsByOwner = defaultdict(list)
+        for week, criterion, judge_version, *key, n_rows in owners.iter_rows():
+            counts[week, criterion, judge_version, key_of(*key)] += islice(rows, n_rows)
         return counts
 
     def groups(self, week: date, criterion: str, judge_version: str | None = None) -> list[TrafficGroup]:
@@ -178,10 +194,10 @@ class Evidence:
 
     def _find_groups(self, week: date, criterion: str, judge_version: str) -> list[TrafficGroup]:
         own = self.versions[week][criterion].judge_version
-        counts = self._counts(week)
+        counts = self._counts(self._read_together.get(week, (week,)))
         wants_pairs = self.rubric(week, criterion).grading.judges_pairs
         groups = [
-            TrafficGroup(week, key, self._tier_of(key.model), traffic.n_traces, counts[criterion, own, key])
+            TrafficGroup(week, key, self._tier_of(key.model), traffic.n_traces, counts[week, criterion, own, key])
             for key, traffic in self.traffic[week].items()
             if key.is_pair == wants_pairs
         ]
@@ -189,7 +205,7 @@ class Evidence:
         groups = with_pools(groups, self._pool_names(week))
         if judge_version != own:
             groups = [
-                rejudged(group, [row for key in group.keys for row in counts[criterion, judge_version, key]])
+                rejudged(group, [row for key in group.keys for row in counts[week, criterion, judge_version, key]])
                 for group in groups
             ]
         return within_range(groups)

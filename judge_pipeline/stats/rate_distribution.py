@@ -1,6 +1,7 @@
 """What is known about a rate, in a form that can be weighted, added and subtracted."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
@@ -83,7 +84,7 @@ class RateDistribution:
     def __sub__(self, other: "RateDistribution") -> "RateDistribution":
         return self + other * -1
 
-    @property
+    @cached_property
     def variance(self) -> float:
         drawn = 0 if self.draws is None else self.draws.var()
         return float((self.low[:, 1].sum() + self.high[:, 1].sum()) / 2 + drawn + self.shift**2)

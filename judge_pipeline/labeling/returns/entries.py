@@ -98,7 +98,7 @@ class FileLabels:
             self._reject_contradictions()
 
     def _criteria_of(self, record: Record) -> Collection[str]:
-        item = self.items.get(record.cells.get("item_id", "").casefold())
+        item = self.items.get(record.item_id)
         return item.rubrics if item else self.settings.criteria
 
     def _remarks(self, record: Record) -> Remarks:
@@ -150,9 +150,8 @@ class FileLabels:
 
     def _entry(self, record: Record, criterion: str, value: str) -> Entry:
         cells = record.cells
-        item_id = cells.get("item_id", "").casefold()
-        if item_id in self.items:
-            return self._from_sheet(record, item_id, criterion, value)
+        if record.item_id in self.items:
+            return self._from_sheet(record, record.item_id, criterion, value)
         if "trace_id" not in cells:
             raise BadRow(f"item '{cells.get('item_id', '')}' is on no sheet of this project. Restore its item_id")
         return self._imported(record, _named(criterion, self.settings.rubrics), value)

@@ -139,4 +139,4 @@ def _is_our_own(log: LabelLog, wanted: Import, content: bytes) -> bool:
         records = plain_records(log.project, wanted, content)
     except UnreadableFileError:
         return False
-    return any(record.cells.get("item_id", "").casefold() in log.items for record in records)
+    return bool(log.items_in(records))

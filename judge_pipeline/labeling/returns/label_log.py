@@ -21,7 +21,8 @@ OF_TRACES = "trace_id IN (SELECT unnest($traces::VARCHAR[]))"
 ISSUED_ITEMS = """
 SELECT item_id, trace_id, annotator, swapped, (week, sheet)::VARCHAR AS sheet, position,
     list((criterion, rubric_version) ORDER BY criterion) AS rubrics
-FROM items JOIN sheet_criteria USING (week, sheet) GROUP BY ALL
+FROM items JOIN sheet_criteria USING (week, sheet)
+WHERE item_id IN (SELECT unnest($item_ids::VARCHAR[])) GROUP BY ALL
 """
 # Such a file may name a mode that was not listed yet.
 READ_BEFORE_A_MODE = """
@@ -44,8 +45,9 @@ class LabelLog:
         self.seen = store.rows("SELECT file, sha256, is_clean, rules FROM label_files ORDER BY sequence")
         self.read_before_a_mode = set(store.column(READ_BEFORE_A_MODE))
 
-    @cached_property
-    def items(self) -> dict[str, IssuedItem]:
+    def items_in(self, records: Sequence[Record]) -> dict[str, IssuedItem]:
+        """Return the items of our own sheets that these records name."""
+        item_ids = list({record.item_id for record in records})
         return {
             row["item_id"]: IssuedItem(
                 row["trace_id"],
@@ -55,7 +57,7 @@ class LabelLog:
                 row["sheet"],
                 row["position"],
             )
-            for row in self.store.rows(ISSUED_ITEMS)
+            for row in self.store.rows(ISSUED_ITEMS, item_ids=item_ids)
         }
 
     def take(self, file: str, sha256: str, read: Callable[[], list[Record]]) -> list[tuple[int, str]]:
@@ -69,7 +71,8 @@ class LabelLog:
         settings = self.project.settings
         records = read()
         earlier = self._earlier(records)
-        labels = FileLabels(self.items, settings, self.wordings, earlier, drawn_by_folder(file), self._modes)
+        items = self.items_in(records)
+        labels = FileLabels(items, settings, self.wordings, earlier, drawn_by_folder(file), self._modes)
         labels.take(records)
         labels.entries = [each._replace(note=self._storable_note(each)) for each in labels.entries]
         labels.rejected = [(row, redact(cause, settings.traces.redact)) for row, cause in labels.rejected]

@@ -21,6 +21,11 @@ class Record(NamedTuple):
     cells: dict[str, str]
     fault: str | None = None
 
+    @property
+    def item_id(self) -> str:
+        """It is empty unless the row comes from a sheet."""
+        return self.cells.get("item_id", "").casefold()
+
 
 def read_records(content: bytes, name: str, encoding: str, judges_single_calls: bool = False) -> list[Record]:
     """Read the unpacked bytes of the file with this name. Raises UnreadableFileError."""

@@ -13,7 +13,7 @@ from judge_pipeline.warehouse.store import Store
 def note_row_order(store: Store, records: Sequence[Record], labels: FileLabels) -> None:
     rows_by_sheet: dict[str, dict[str, int]] = defaultdict(dict)
     for record in records:
-        item_id = record.cells.get("item_id", "").casefold()
+        item_id = record.item_id
         # A file with one label a row has no blanks, and its order says nothing.
         if item_id in labels.items and "criterion" not in record.cells:
             rows_by_sheet[labels.items[item_id].sheet].setdefault(item_id, record.row)

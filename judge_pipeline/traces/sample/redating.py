@@ -17,8 +17,12 @@ LEAST_SHARE_ALIKE = 0.95
 # The rows that put a stored trace in another week. One that its week has counted leaves only once no file has it there.
 ELSEWHERE = f"""
 CREATE OR REPLACE TEMP TABLE elsewhere AS
-SELECT *, {WEEK_OF_DAY} AS new_week
-FROM indexed_traces JOIN (SELECT {STORED_KEY} AS trace_key, week AS old_week FROM traces) USING (trace_key)
+WITH of_stored AS MATERIALIZED (
+    SELECT *, {WEEK_OF_DAY} AS new_week
+    FROM indexed_traces JOIN (SELECT {STORED_KEY} AS trace_key, week AS old_week FROM traces) USING (trace_key)
+)
+-- Few traces ever move, so the window is spared the others.
+FROM of_stored WHERE trace_key IN (SELECT trace_key FROM of_stored WHERE new_week <> old_week)
 QUALIFY new_week <> old_week AND (
     NOT bool_or(new_week = old_week) OVER (PARTITION BY trace_key)
     OR old_week NOT IN (SELECT week FROM traffic_batches)
