@@ -28,7 +28,7 @@ from judge_pipeline.schema.table import identifier
 from judge_pipeline.traces.connections.copies import drop_copies
 from judge_pipeline.warehouse.memory import lift_memory_limit
 from judge_pipeline.warehouse.problems import Problem, report_problems
-from judge_pipeline.warehouse.publish import STORAGE_VERSION, read_warehouse, swap_in_snapshot
+from judge_pipeline.warehouse.publish import SNAPSHOT_OPTIONS, read_warehouse, swap_in_snapshot
 from judge_pipeline.warehouse.rewriting import copy_database
 from judge_pipeline.warehouse.store import CONNECTION_CONFIG, Store, connect
 
@@ -98,7 +98,7 @@ def _copy_snapshot(project: Project, cleaner: Cleaner, target: Path) -> None:
             for name in set(snapshot.column("SELECT table_name FROM duckdb_tables")) - {table.name for table in TABLES}:
                 snapshot.execute(f"DROP TABLE IF EXISTS {identifier(name)}")
             scrub_tables(snapshot, cleaner)
-            copy_database(snapshot, target, f"(STORAGE_VERSION '{STORAGE_VERSION}')")
+            copy_database(snapshot, target, SNAPSHOT_OPTIONS)
 
 
 def _write_pages_again(project: Project, cleaner: Cleaner) -> None:

@@ -39,7 +39,7 @@ def limit_memory(connection: duckdb.DuckDBPyConnection) -> None:
     machines_limit = "parse_formatted_bytes(current_setting('memory_limit'))"
     ((limit,),) = connection.execute(f"SELECT least(({NEEDED_BYTES}), {machines_limit})").fetchall()
     connection.execute(f"SET memory_limit = '{limit} bytes'")
-    # This method of older file formats, such as the snapshot's, holds a share of 122,880 rows at once.
+    # This method of older file formats, such as the snapshot's, holds a share of a whole group of rows at once.
     connection.execute("SET disabled_compression_methods = 'fsst'")
 
 

@@ -28,8 +28,8 @@ WRITER = Writer(
 )
 
 SNAPSHOTS_KEPT = 3
-# BI tools lag behind DuckDB. This format opens in every 1.x.
-STORAGE_VERSION = "v1.0.0"
+# BI tools lag behind DuckDB, so this is its oldest format. One core writes a group of rows, so they are small.
+SNAPSHOT_OPTIONS = "(STORAGE_VERSION 'v1.0.0', ROW_GROUP_SIZE 32768)"
 
 
 def publish(store: Store, project: Project) -> None:
@@ -60,7 +60,7 @@ def swap_in_snapshot(project: Project, write: Callable[[Path], None], n_kept: in
 
 
 def _write_snapshot(store: Store, path: Path) -> None:
-    store.execute(f"ATTACH {literal(str(path))} AS snapshot (STORAGE_VERSION '{STORAGE_VERSION}')")
+    store.execute(f"ATTACH {literal(str(path))} AS snapshot {SNAPSHOT_OPTIONS}")
     with store.transaction():
         for table in TABLES:
             if table.published:
