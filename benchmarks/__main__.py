@@ -45,6 +45,7 @@ SIDE_BY_SIDE = [
     Benchmark("confidence", "6", None),
     Benchmark("failure_modes", "8", "1"),
     Benchmark("questions", "40 1", "1 1"),
+    Benchmark("questions", "10 4", None),
     Benchmark("coverage", "600", "10"),
     Benchmark("one_table", "200", "5"),
     Benchmark("audit_design", "400", "5"),
