@@ -6,9 +6,10 @@ from typing import Annotated
 import polars as pl
 import typer
 
+from judge_pipeline.cli.figures import print_comparisons
 from judge_pipeline.cli.options import Folder, choose_project, parse_week
 from judge_pipeline.cli.printing import command, heading, print_table, say, shown_path
-from judge_pipeline.cli.summary import print_comparisons, print_problems
+from judge_pipeline.cli.summary import print_problems
 from judge_pipeline.formatting import percent, percent_range, raw_rate
 from judge_pipeline.warehouse.publish import read_warehouse
 from judge_pipeline.warehouse.store import Row

@@ -1,5 +1,6 @@
 import json
 
+import duckdb
 import pytest
 
 from judge_pipeline.project import Project
@@ -24,6 +25,23 @@ def test_status_names_who_is_awaited_and_notices_returns(issued, cli):
     assert "Label files have changed" in cli(issued, "status").text
     code, text = cli(issued, "run")
     assert code == 0 and "ben " in text and "ana " not in text
+
+
+@pytest.mark.slow
+def test_the_summary_of_a_wide_project_is_short_and_keeps_the_bad_news(tmp_path, cli):
+    project = make_project(tmp_path)
+    models = [f"model-{number}" for number in range(63)]
+    write_traces(project, n=2, models=models, policy=lambda row: f"policy-{row % 63}")
+    text = cli(project, "run").text
+    assert "The rates of each tier are in the report" in text and "model-37 " not in text
+    assert "The others are in `policy_comparisons`: 2 inconclusive." in text
+
+    last = query(project, "SELECT max(candidate) AS name FROM policy_comparisons")[0]["name"]
+    assert f"{last} against" not in text
+    with duckdb.connect(project.warehouse.resolve()) as snapshot:
+        snapshot.execute("UPDATE policy_comparisons SET fell_in = week WHERE candidate <> ?", [last])
+        snapshot.execute("UPDATE policy_comparisons SET decision = 'inferior' WHERE candidate = ?", [last])
+    assert f"{last} against" in cli(project, "status").text
 
 
 @pytest.mark.slow
