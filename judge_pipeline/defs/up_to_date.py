@@ -22,8 +22,10 @@ from judge_pipeline.weeks import today
 # What the next run would try again: judging that failed or met its budget, batches, and files that could not be read
 # or cleaned.
 LEFT_TO_DO = """
-SELECT (SELECT count(*) FROM problems WHERE severity <> 'warning' OR stage LIKE 'judging%' OR stage LIKE 'batches%')
-    + (SELECT count(*) FROM problems WHERE stage = 'privacy')
+SELECT (
+    SELECT count(*) FROM problems
+    WHERE severity <> 'warning' OR stage LIKE 'judging%' OR stage LIKE 'batches%' OR stage = 'privacy'
+)
     + (SELECT count(*) FROM judge_batches)
     + (SELECT count(*) FROM trace_files WHERE file_id IS NULL)
 """

@@ -47,7 +47,10 @@ class LabelLog:
 
     def items_in(self, records: Sequence[Record]) -> dict[str, IssuedItem]:
         """Return the items of our own sheets that these records name."""
-        item_ids = list({record.item_id for record in records})
+        item_ids = list({record.item_id for record in records if record.item_id})
+        # Every run asks this of each file that a mapping reads, and other tools' files name none.
+        if not item_ids:
+            return {}
         return {
             row["item_id"]: IssuedItem(
                 row["trace_id"],
